@@ -1,0 +1,86 @@
+"""Read COCO label files."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skytally.errors import InputError
+from skytally.labels.dataset import LabelledImage, LabelSet
+
+
+@contextmanager
+def parsed_json(path: Path, kind: str) -> Iterator[Any]:
+    """Yield the file's content; a fault met while reading it becomes an `InputError`."""
+    try:
+        yield json.loads(path.read_bytes())
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(path, error.strerror or str(error)) from error
+    except KeyError as error:
+        raise InputError(path, f"not a {kind}: the key {error} is missing") from error
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(path, f"not a {kind}: {error}") from error
+
+
+def xyxy_from_records(records: list[dict[str, Any]]) -> np.ndarray:
+    for record in records:
+        if len(record["bbox"]) != 4:
+            raise ValueError(f"bbox {record['bbox']} is not x, y, width, height")
+    xywh = np.array([record["bbox"] for record in records], float).reshape(-1, 4)
+    wrong = ~np.isfinite(xywh).all(1) | (xywh[:, 2:] < 0).any(1)
+    if wrong.any():
+        raise ValueError(f"bbox {xywh[wrong][0].tolist()} has a negative or missing number")
+    return np.hstack((xywh[:, :2], xywh[:, :2] + xywh[:, 2:]))
+
+
+def _corners(annotation: dict[str, Any]) -> np.ndarray:
+    polygons = annotation.get("segmentation")
+    if isinstance(polygons, list) and len(polygons) == 1 and len(polygons[0]) == 8:
+        return np.array(polygons[0], float).reshape(4, 2)
+    return np.full((4, 2), np.nan)
+
+
+def _image(
+    record: dict[str, Any], annotations: list[dict[str, Any]], names: dict[int, str], folder: Path
+) -> LabelledImage:
+    boxes = [one for one in annotations if not one.get("iscrowd")]
+    path = folder / record["file_name"].replace("\\", "/")
+    has_size = record.get("width") and record.get("height")
+    return LabelledImage(
+        id=record["id"],
+        path=path,
+        size_px=(int(record["width"]), int(record["height"])) if has_size else None,
+        scene=str(record.get("scene", path)),
+        is_nadir=str(record.get("view")).lower() == "nadir",
+        xyxy=xyxy_from_records(boxes),
+        corners=np.array([_corners(box) for box in boxes]).reshape(-1, 4, 2),
+        class_name=np.array([names[box["category_id"]] for box in boxes], str),
+        ignored_xyxy=xyxy_from_records([one for one in annotations if one.get("iscrowd")]),
+    )
+
+
+def read_coco(path: Path) -> LabelSet:
+    """Read a COCO file whose `file_name`s are relative to it."""
+    with parsed_json(path, "COCO label file") as content:
+        if not isinstance(content, dict):
+            raise ValueError("it must be an object with images, annotations and categories")
+        names = {one["id"]: one["name"].strip().lower() for one in content["categories"]}
+        image_ids = {record["id"] for record in content["images"]}
+        if len(image_ids) < len(content["images"]):
+            raise InputError(path, "two images have the same id")
+        if not image_ids:
+            raise InputError(path, "it lists no images")
+        by_image = defaultdict(list)
+        for annotation in content["annotations"]:
+            for key, known in (("image_id", image_ids), ("category_id", names)):
+                if annotation[key] not in known:
+                    raise InputError(path, f"a box has the unlisted {key} {annotation[key]!r}")
+            by_image[annotation["image_id"]].append(annotation)
+        images = [_image(one, by_image[one["id"]], names, path.parent) for one in content["images"]]
+    return LabelSet(f"{path.resolve().parent.name}/{path.stem}", images, names)

@@ -1,0 +1,41 @@
+"""Labelled images, whatever format they came in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+# The class of a box whose labeller did not say which kind of vehicle it holds.
+UNKNOWN_CLASS = "vehicle"
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledImage:
+    id: int | str
+    path: Path
+    size_px: tuple[int, int] | None  # width and height, where the labels state them
+    scene: str  # images of one scene are never split between training and validation
+    is_nadir: bool
+    xyxy: np.ndarray  # (N, 4)
+    corners: np.ndarray  # (N, 4, 2); NaN where the label is only an upright box
+    class_name: np.ndarray  # (N,)
+    ignored_xyxy: np.ndarray  # (M, 4) regions that count neither for nor against
+
+
+@dataclass(frozen=True, eq=False)
+class LabelSet:
+    name: str
+    images: Sequence[LabelledImage]
+    class_by_id: dict[int, str]
+
+    @property
+    def box_count(self) -> int:
+        return sum(len(image.xyxy) for image in self.images)
+
+
+def class_names_in(sets: Sequence[LabelSet]) -> tuple[str, ...]:
+    """The known classes that have boxes, in the order declared; the unknown class if none."""
+    used = {name for one in sets for image in one.images for name in image.class_name}
+    declared = dict.fromkeys(name for one in sets for name in one.class_by_id.values())
+    return tuple(name for name in declared if name in used - {UNKNOWN_CLASS}) or (UNKNOWN_CLASS,)

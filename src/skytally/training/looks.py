@@ -1,0 +1,59 @@
+"""Change a crop's light, colour and sharpness as other cameras and days would."""
+
+import functools
+import random
+
+import cv2
+import numpy as np
+
+_LUMA = np.array([0.299, 0.587, 0.114])
+_LEVELS = np.linspace(0, 1, 256)
+_MAX_SIDE_PX = 512
+
+
+@functools.cache
+def _noise() -> np.ndarray:
+    """Signed noise with a deviation of 32, stored around 128. Drawing it afresh is slow."""
+    shape = (2 * _MAX_SIDE_PX, 2 * _MAX_SIDE_PX, 3)
+    return np.random.default_rng(0).normal(128, 32, shape).clip(0, 255).astype(np.uint8)
+
+
+def _recolour(rgb: np.ndarray, chance: random.Random) -> np.ndarray:
+    is_grey = chance.random() < 0.1
+    saturation = 0.0 if is_grey else chance.uniform(0.55, 1.6)
+    mix = saturation * np.eye(3) + (1 - saturation) * _LUMA
+    if chance.random() < 0.15:
+        mix = mix[chance.sample(range(3), 3)]
+    if not is_grey:
+        mix = mix * [[chance.uniform(0.92, 1.08)] for _ in range(3)]
+    black = chance.uniform(0, 0.3) if chance.random() < 0.2 else chance.uniform(-0.08, 0.06)
+    tone = black + (chance.uniform(0.7, 1.3) - black) * _LEVELS ** (1.5 ** chance.uniform(-1, 1))
+    if is_grey and chance.random() < 0.2:
+        tone = 1 - tone  # black-hot thermal
+    return cv2.LUT(cv2.transform(rgb, mix), (255 * tone.clip(0, 1)).astype(np.uint8))
+
+
+def _shade(rgb: np.ndarray, chance: random.Random) -> np.ndarray:
+    blobs = np.array([chance.random() < 0.4 for _ in range(36)], np.uint8).reshape(6, 6) * 255
+    mask = cv2.resize(blobs, rgb.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    light = np.interp(_LEVELS, (0.45, 0.55), (255, chance.uniform(90, 190))).astype(np.uint8)
+    return cv2.multiply(rgb, cv2.cvtColor(cv2.LUT(mask, light), cv2.COLOR_GRAY2RGB), scale=1 / 255)
+
+
+def vary_look(rgb: np.ndarray, chance: random.Random) -> np.ndarray:
+    if chance.random() < 0.1:
+        rgb = _shade(rgb, chance)
+    if chance.random() < 0.9:
+        rgb = _recolour(rgb, chance)
+    focus = chance.random()
+    if focus < 0.12:
+        rgb = cv2.GaussianBlur(rgb, (5, 5), chance.uniform(0.5, 1.3))
+    elif focus < 0.42:
+        amount = chance.uniform(0.3, 1.6)
+        rgb = cv2.addWeighted(rgb, 1 + amount, cv2.GaussianBlur(rgb, (3, 3), 0), -amount, 0)
+    if chance.random() < 0.25:
+        top, left = chance.randrange(_MAX_SIDE_PX), chance.randrange(_MAX_SIDE_PX)
+        noise = _noise()[top : top + rgb.shape[0], left : left + rgb.shape[1]]
+        strength = chance.uniform(1, 8) / 32
+        rgb = cv2.addWeighted(rgb, 1, noise, strength, -128 * strength)
+    return rgb

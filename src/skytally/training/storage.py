@@ -1,0 +1,61 @@
+"""Weights and checkpoints as safetensors files, which hold no code."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from skytally.atomic import replacing
+from skytally.errors import InputError
+from skytally.training.network import Network, Widths
+
+FORMAT_VERSION = 1
+_KEY = "skytally"
+
+
+def save_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], facts: dict[str, Any]) -> None:
+    header = json.dumps({"kind": kind, "format_version": FORMAT_VERSION} | facts)
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    with replacing(path) as draft:
+        draft.write_bytes(save(plain, {_KEY: header}))
+
+
+def load_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    try:
+        with safe_open(path, "pt") as stored:
+            facts = json.loads((stored.metadata() or {}).get(_KEY, "{}"))
+            tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
+    except (OSError, SafetensorError, ValueError) as error:
+        raise InputError(path, f"not a skytally {kind} file: {error}") from error
+    if facts.get("kind") != kind:
+        raise InputError(path, f"not a skytally {kind} file")
+    if facts["format_version"] > FORMAT_VERSION:
+        raise InputError(path, "written by a newer skytally; upgrade to read it")
+    return tensors, facts
+
+
+def save_weights(path: Path, network: Network, class_names: Sequence[str]) -> None:
+    """Store the large matrices as float16, which halves the file and changes no result that counts."""
+    tensors = {n: t.half() if t.numel() > 4096 else t for n, t in network.state_dict().items()}
+    facts = {"class_names": list(class_names), "widths": asdict(network.widths)}
+    save_tensors(path, "weights", tensors, facts)
+
+
+def load_weights(path: Path, class_names: Sequence[str] | None = None) -> tuple[Network, list[str]]:
+    """The stored network, or one for `class_names` that keeps what it knew of shared classes."""
+    tensors, facts = load_tensors(path, "weights")
+    stored_names = facts["class_names"]
+    names = list(class_names or stored_names)
+    network = Network(len(names), Widths(**facts["widths"]))
+    for key, fresh in network.classify.state_dict(prefix="classify.").items():
+        for index, name in enumerate(names):
+            if name in stored_names:
+                fresh[index] = tensors[key][stored_names.index(name)]
+        tensors[key] = fresh
+    network.load_state_dict(tensors)
+    return network, names

@@ -25,9 +25,9 @@ class Widths:
 
     stride_4: int = 32
     stride_8: int = 64
-    stride_16: int = 96
-    stride_32: int = 128
-    head: int = 192
+    stride_16: int = 128
+    stride_32: int = 192
+    head: int = 256
 
 
 class Features(NamedTuple):

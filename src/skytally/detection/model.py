@@ -1,2 +1,88 @@
+"""A model file: one ONNX graph that carries its class names, settings and format version."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from skytally.detection.runtime import open_session
+from skytally.errors import InputError
+
+SHIPPED_MODEL = Path(__file__).parents[1] / "models" / "vehicles.onnx"
+SHIPPED_WEIGHTS = SHIPPED_MODEL.with_suffix(".safetensors")
+FORMAT_VERSION = 1
+METADATA_KEY = "skytally"
 CELL_PX = 8
+SIDE_MULTIPLE_PX = 32
 PADDING_LEVEL = 114
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    class_names: tuple[str, ...]
+    score: float  # the threshold that counted best on validation scenes
+
+    def to_json(self) -> str:
+        return json.dumps({"format_version": FORMAT_VERSION} | asdict(self))
+
+
+class Candidates(NamedTuple):
+    """What the network says about each grid cell that might hold a vehicle."""
+
+    # (N, 8) centre x, y; upright width, height; length, width; cos and sin of twice the angle
+    boxes: np.ndarray
+    score: np.ndarray  # (N,)
+    class_probability: np.ndarray  # (N, classes)
+
+    def take(self, rows: np.ndarray) -> "Candidates":
+        return Candidates(*(column[rows] for column in self))
+
+    @property
+    def xyxy(self) -> np.ndarray:
+        centre, half = self.boxes[:, :2], self.boxes[:, 2:4] / 2
+        return np.hstack((centre - half, centre + half))
+
+    @property
+    def oriented(self) -> np.ndarray:
+        sides = self.boxes[:, 4:6]
+        angle_deg = np.degrees(np.arctan2(self.boxes[:, 7], self.boxes[:, 6])) / 2
+        angle_deg = (angle_deg + 90 * (sides[:, 1] > sides[:, 0])) % 180
+        return np.column_stack((self.boxes[:, :2], sides.max(1), sides.min(1), angle_deg))
+
+
+def join_candidates(parts: list[Candidates]) -> Candidates:
+    return Candidates(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
+
+
+class Model:
+    """Safe to run from several threads at once."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self._session = open_session(path.read_bytes())
+        except OSError as error:
+            raise InputError(path, error.strerror or str(error)) from error
+        except Exception as error:  # ONNX Runtime's errors share no narrower base.
+            raise InputError(path, f"not an ONNX model: {error}") from error
+        try:
+            stored = json.loads(self._session.get_modelmeta().custom_metadata_map[METADATA_KEY])
+            is_newer = stored["format_version"] > FORMAT_VERSION
+            if not is_newer:
+                self.settings = ModelSettings(tuple(stored["class_names"]), float(stored["score"]))
+        except (KeyError, ValueError, TypeError) as error:
+            raise InputError(path, "not a model written by `skytally train`") from error
+        if is_newer:
+            raise InputError(path, "written by a newer skytally; upgrade to read it")
+
+    def run(self, rgb: np.ndarray) -> Candidates:
+        height, width, _ = rgb.shape
+        below, right = -height % SIDE_MULTIPLE_PX, -width % SIDE_MULTIPLE_PX
+        if below or right or not rgb.flags.c_contiguous:
+            padded = np.empty((height + below, width + right, 3), np.uint8)
+            padded[:height, :width] = rgb
+            padded[height:] = padded[:, width:] = PADDING_LEVEL
+            rgb = padded
+        return Candidates(*self._session.run(None, {"image": rgb.reshape(1, len(rgb), -1, 12)}))

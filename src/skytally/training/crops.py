@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from skytally.boxes.oriented import corners_from_xyxy, oriented_from_corners, xyxy_from_corners
+from skytally.boxes.overlap import upright_area
 from skytally.detection.model import CELL_PX, PADDING_LEVEL
 from skytally.labels.dataset import LabelledImage
 from skytally.training.images import ImageStore
@@ -58,10 +59,6 @@ def cut_pixels(rgb: np.ndarray, spot: Spot) -> np.ndarray:
     return cv2.warpAffine(rgb, affine, (spot.side_px,) * 2, borderValue=(PADDING_LEVEL,) * 3)
 
 
-def _area(xyxy: np.ndarray) -> np.ndarray:
-    return np.asarray((xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1]))
-
-
 def _cells_under(polygons: np.ndarray, side_px: int) -> np.ndarray:
     cells = np.zeros((side_px // CELL_PX,) * 2, np.uint8)
     for polygon in np.round((polygons / CELL_PX - 0.5) * 16).astype(np.int32):
@@ -90,7 +87,7 @@ class _Labels:
         outline = self.outline @ linear + shift
         hull = xyxy_from_corners(self.upright @ linear + shift if is_square_on else outline)
         xyxy = hull.clip(0, spot.side_px)
-        visible_share = _area(xyxy) / np.maximum(_area(hull), 1e-6)
+        visible_share = upright_area(xyxy) / np.maximum(upright_area(hull), 1e-6)
         rectangle = oriented_from_corners(outline)
         too_large = rectangle[:, 2] > MAX_SIDE_PX
         is_uncut = visible_share >= WHOLE_VISIBLE_SHARE

@@ -1,0 +1,158 @@
+"""Match detections to labels and measure them, by COCO's rules but with no cap on boxes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from skytally.boxes.detections import Detections
+from skytally.boxes.overlap import upright_area, upright_intersection, upright_iou
+from skytally.labels.dataset import UNKNOWN_CLASS, LabelledImage
+
+IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
+RECALLS = np.linspace(0, 1, 101)
+AREAS_PX2 = {"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, np.inf)}
+HIT, FALSE_ALARM, IGNORED = 1, 0, -1
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Which boxes take part, and when one counts as found."""
+
+    class_name: str | None = None  # None: all classes as one
+    area_px2: tuple[float, float] = (0, np.inf)
+    centre_px: float | None = None  # match centres this near, rather than by overlap
+
+
+class Matches(NamedTuple):
+    """One image. Detections are best first; the first threshold is IoU 0.5."""
+
+    found: Detections
+    outcome: np.ndarray  # (thresholds, N) HIT, FALSE_ALARM or IGNORED
+    label_score: np.ndarray  # (labels that count,) the score that found each one, or NaN
+    label_xyxy: np.ndarray
+
+
+@dataclass(frozen=True)
+class Scores:
+    """None where a measure has nothing to divide by. From `found` on, they are at one score."""
+
+    labels: int
+    ap50: float | None
+    ap50_95: float | None
+    found: int
+    recall: float | None
+    precision: float | None
+    omission: float | None
+    fall_out: float | None
+    count_error: float | None  # (found - labels) / labels over the whole set
+    count_error_per_image: float  # mean absolute difference, in vehicles
+
+
+def _centres(xyxy: np.ndarray) -> np.ndarray:
+    return np.asarray((xyxy[:, :2] + xyxy[:, 2:]) / 2)
+
+
+def _choices(
+    xyxy: np.ndarray, label_xyxy: np.ndarray, is_spare: np.ndarray, centre_px: float | None
+) -> list[tuple[int, int, float]]:
+    """Detection, label and closeness of possible matches, in the order to try them."""
+    choices = []
+    for first in range(0, len(xyxy), 256):
+        block = xyxy[first : first + 256]
+        if centre_px is None:
+            closeness = upright_iou(block[:, None], label_xyxy)
+        else:
+            distance_px = np.linalg.norm(_centres(block)[:, None] - _centres(label_xyxy), axis=2)
+            closeness = 1 - distance_px / centre_px / 2
+        row, label = np.nonzero(closeness >= IOU_THRESHOLDS[0])
+        order = np.lexsort((-label, -closeness[row, label], is_spare[label], row))
+        columns = (row + first, label, closeness[row, label])
+        choices += zip(*(column[order].tolist() for column in columns), strict=True)
+    return choices
+
+
+def match(image: LabelledImage, found: Detections, rule: Rule) -> Matches:
+    label_xyxy, is_spare = image.xyxy, np.zeros(len(image.xyxy), bool)
+    if rule.class_name is not None:
+        found = found[found.class_name == rule.class_name]
+        # A box of unknown class may be any class, so it counts neither for nor against one.
+        takes_part = np.isin(image.class_name, (rule.class_name, UNKNOWN_CLASS))
+        label_xyxy = image.xyxy[takes_part]
+        is_spare = image.class_name[takes_part] != rule.class_name
+    found = found[np.argsort(-found.score, kind="stable")]
+    low, high = rule.area_px2
+    area, label_area = upright_area(found.xyxy), upright_area(label_xyxy)
+    is_spare = is_spare | (label_area < low) | (label_area > high)
+    inside = upright_intersection(found.xyxy[:, None], image.ignored_xyxy).max(1, initial=0)
+    thresholds = IOU_THRESHOLDS if rule.centre_px is None else IOU_THRESHOLDS[:1]
+    is_excused = (inside / np.maximum(area, 1e-12) >= thresholds[:, None]) | (area < low) | (area > high)
+    outcome = np.where(is_excused, IGNORED, FALSE_ALARM)
+    label_score = np.full(len(label_xyxy), np.nan)
+    choices = _choices(found.xyxy, label_xyxy, is_spare, rule.centre_px)
+    for level, threshold in enumerate(thresholds.tolist()):
+        taken, last_row = set(), -1
+        for row, label, closeness in choices:
+            if closeness >= threshold and row != last_row and label not in taken:
+                taken.add(label)
+                last_row = row
+                outcome[level, row] = IGNORED if is_spare[label] else HIT
+                if level == 0:
+                    label_score[label] = found.score[row]
+    return Matches(found, outcome, label_score[~is_spare], label_xyxy[~is_spare])
+
+
+def precision_curves(matches: Sequence[Matches]) -> np.ndarray:
+    """(thresholds, 101): the best precision at each of `RECALLS` or beyond."""
+    label_count = max(sum(len(one.label_score) for one in matches), 1)
+    order = np.argsort(-np.concatenate([one.found.score for one in matches]), kind="stable")
+    curves = []
+    for outcome in np.hstack([one.outcome for one in matches])[:, order]:
+        hits = np.cumsum(outcome[outcome != IGNORED])
+        precision = np.append(hits / np.arange(1, len(hits) + 1), 0)
+        best_beyond = np.maximum.accumulate(precision[::-1])[::-1]
+        curves.append(best_beyond[np.searchsorted(hits / label_count, RECALLS)])
+    return np.array(curves)
+
+
+def _counts_above(matches: Sequence[Matches], score: float) -> np.ndarray:
+    return np.array([((m.outcome[0] != IGNORED) & (m.found.score >= score)).sum() for m in matches])
+
+
+def summarise(matches: Sequence[Matches], score: float) -> Scores:
+    label_counts = np.array([len(one.label_score) for one in matches])
+    counts = _counts_above(matches, score)
+    labels, found = int(label_counts.sum()), int(counts.sum())
+    hits = sum(int((one.label_score >= score).sum()) for one in matches)
+    ap = precision_curves(matches).mean(1)
+    return Scores(
+        labels=labels,
+        ap50=float(ap[0]) if labels else None,
+        ap50_95=float(ap.mean()) if labels and len(ap) > 1 else None,
+        found=found,
+        recall=hits / labels if labels else None,
+        precision=hits / found if found else None,
+        omission=1 - hits / labels if labels else None,
+        fall_out=1 - hits / found if found else None,
+        count_error=(found - labels) / labels if labels else None,
+        count_error_per_image=float(np.abs(counts - label_counts).mean()),
+    )
+
+
+def best_counting_score(matches: Sequence[Matches]) -> float:
+    """The threshold with the least count error per image; of equals, the one nearest a half."""
+    label_counts = np.array([len(one.label_score) for one in matches])
+    return min(
+        (percent / 100 for percent in range(5, 96)),
+        key=lambda s: (np.abs(_counts_above(matches, s) - label_counts).sum(), abs(s - 0.5)),
+    )
+
+
+def ap50_interval(matches: Sequence[Matches], draws: int = 200) -> tuple[float, float]:
+    """A 95% interval of AP50, from drawing the images again with replacement."""
+    at_half = [one._replace(outcome=one.outcome[:1]) for one in matches]
+    samples = np.random.default_rng(0).integers(len(matches), size=(draws, len(matches)))
+    ap50s = [precision_curves([at_half[index] for index in sample]).mean() for sample in samples]
+    low, high = np.percentile(ap50s, (2.5, 97.5)).tolist()
+    return low, high

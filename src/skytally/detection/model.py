@@ -40,6 +40,10 @@ class Candidates(NamedTuple):
         return Candidates(*(column[rows] for column in self))
 
     @property
+    def length_px(self) -> np.ndarray:
+        return np.maximum(self.boxes[:, 4], self.boxes[:, 5])
+
+    @property
     def xyxy(self) -> np.ndarray:
         centre, half = self.boxes[:, :2], self.boxes[:, 2:4] / 2
         return np.hstack((centre - half, centre + half))

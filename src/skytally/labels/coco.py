@@ -1,4 +1,4 @@
-"""Read COCO label files."""
+"""Read COCO label files and COCO results files."""
 
 import json
 from collections import defaultdict
@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from skytally.boxes.detections import Detections
+from skytally.boxes.oriented import corners_from_xyxy, oriented_from_corners
 from skytally.errors import InputError
 from skytally.labels.dataset import LabelledImage, LabelSet
 
 
 @contextmanager
-def parsed_json(path: Path, kind: str) -> Iterator[Any]:
+def _parsed_json(path: Path, kind: str) -> Iterator[Any]:
     """Yield the file's content; a fault met while reading it becomes an `InputError`."""
     try:
         yield json.loads(path.read_bytes())
@@ -23,12 +25,12 @@ def parsed_json(path: Path, kind: str) -> Iterator[Any]:
     except OSError as error:
         raise InputError(path, error.strerror or str(error)) from error
     except KeyError as error:
-        raise InputError(path, f"not a {kind}: the key {error} is missing") from error
+        raise InputError(path, f"not a usable {kind}: the key {error} is missing") from error
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(path, f"not a {kind}: {error}") from error
+        raise InputError(path, f"not a usable {kind}: {error}") from error
 
 
-def xyxy_from_records(records: list[dict[str, Any]]) -> np.ndarray:
+def _xyxy(records: list[dict[str, Any]]) -> np.ndarray:
     for record in records:
         if len(record["bbox"]) != 4:
             raise ValueError(f"bbox {record['bbox']} is not x, y, width, height")
@@ -58,16 +60,28 @@ def _image(
         size_px=(int(record["width"]), int(record["height"])) if has_size else None,
         scene=str(record.get("scene", path)),
         is_nadir=str(record.get("view")).lower() == "nadir",
-        xyxy=xyxy_from_records(boxes),
+        xyxy=_xyxy(boxes),
         corners=np.array([_corners(box) for box in boxes]).reshape(-1, 4, 2),
         class_name=np.array([names[box["category_id"]] for box in boxes], str),
-        ignored_xyxy=xyxy_from_records([one for one in annotations if one.get("iscrowd")]),
+        ignored_xyxy=_xyxy([one for one in annotations if one.get("iscrowd")]),
     )
+
+
+def _by_image(
+    boxes: list[dict[str, Any]], image_ids: set[Any], names: dict[int, str]
+) -> dict[Any, list[dict[str, Any]]]:
+    by_image = defaultdict(list)
+    for box in boxes:
+        for key, known in (("image_id", image_ids), ("category_id", names)):
+            if box[key] not in known:
+                raise ValueError(f"a box has the {key} {box[key]!r}, which the labels do not list")
+        by_image[box["image_id"]].append(box)
+    return by_image
 
 
 def read_coco(path: Path) -> LabelSet:
     """Read a COCO file whose `file_name`s are relative to it."""
-    with parsed_json(path, "COCO label file") as content:
+    with _parsed_json(path, "COCO label file") as content:
         if not isinstance(content, dict):
             raise ValueError("it must be an object with images, annotations and categories")
         names = {one["id"]: one["name"].strip().lower() for one in content["categories"]}
@@ -76,11 +90,23 @@ def read_coco(path: Path) -> LabelSet:
             raise InputError(path, "two images have the same id")
         if not image_ids:
             raise InputError(path, "it lists no images")
-        by_image = defaultdict(list)
-        for annotation in content["annotations"]:
-            for key, known in (("image_id", image_ids), ("category_id", names)):
-                if annotation[key] not in known:
-                    raise InputError(path, f"a box has the unlisted {key} {annotation[key]!r}")
-            by_image[annotation["image_id"]].append(annotation)
+        by_image = _by_image(content["annotations"], image_ids, names)
         images = [_image(one, by_image[one["id"]], names, path.parent) for one in content["images"]]
     return LabelSet(f"{path.resolve().parent.name}/{path.stem}", images, names)
+
+
+def _detections(records: list[dict[str, Any]], names: dict[int, str]) -> Detections:
+    xyxy = _xyxy(records)
+    score = np.array([record["score"] for record in records], float)
+    if not np.isfinite(score).all():
+        raise ValueError("a score is not a number")
+    class_name = np.array([names[record["category_id"]] for record in records], str)
+    return Detections(xyxy, oriented_from_corners(corners_from_xyxy(xyxy)), score, class_name)
+
+
+def read_coco_results(path: Path, labels: LabelSet) -> list[Detections]:
+    """A detector's boxes for each image of `labels`, whose ids the file must use."""
+    with _parsed_json(path, "COCO results file") as content:
+        records = content["annotations"] if isinstance(content, dict) else content
+        by_image = _by_image(records, {image.id for image in labels.images}, labels.class_by_id)
+        return [_detections(by_image[image.id], labels.class_by_id) for image in labels.images]

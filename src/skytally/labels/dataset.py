@@ -6,6 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from skytally.errors import InputError
+from skytally.sources.photos import read_photo
+
 # The class of a box whose labeller did not say which kind of vehicle it holds.
 UNKNOWN_CLASS = "vehicle"
 
@@ -21,6 +24,14 @@ class LabelledImage:
     corners: np.ndarray  # (N, 4, 2); NaN where the label is only an upright box
     class_name: np.ndarray  # (N,)
     ignored_xyxy: np.ndarray  # (M, 4) regions that count neither for nor against
+
+    def read(self) -> np.ndarray:
+        rgb = read_photo(self.path)
+        height, width, _ = rgb.shape
+        if self.size_px not in (None, (width, height)):
+            reason = f"it is {width} by {height} px, but its labels are for {self.size_px}"
+            raise InputError(self.path, reason)
+        return rgb
 
 
 @dataclass(frozen=True, eq=False)

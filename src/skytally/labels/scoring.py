@@ -149,10 +149,13 @@ def best_counting_score(matches: Sequence[Matches]) -> float:
     )
 
 
-def ap50_interval(matches: Sequence[Matches], draws: int = 200) -> tuple[float, float]:
+def ap50_interval(matches: Sequence[Matches], draws: int = 200) -> tuple[float, float] | None:
     """A 95% interval of AP50, from drawing the images again with replacement."""
     at_half = [one._replace(outcome=one.outcome[:1]) for one in matches]
     samples = np.random.default_rng(0).integers(len(matches), size=(draws, len(matches)))
-    ap50s = [precision_curves([at_half[index] for index in sample]).mean() for sample in samples]
+    drawn = ([at_half[index] for index in sample] for sample in samples)
+    ap50s = [precision_curves(d).mean() for d in drawn if any(len(one.label_score) for one in d)]
+    if not ap50s:
+        return None
     low, high = np.percentile(ap50s, (2.5, 97.5)).tolist()
     return low, high

@@ -15,6 +15,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval, fuse_linear_bn_eval
 
+from skytally.atomic import replacing
+from skytally.detection.model import METADATA_KEY, ModelSettings
 from skytally.detection.runtime import disable_telemetry
 from skytally.training.network import Network, Stem
 
@@ -149,3 +151,9 @@ def export_graph(network: Network, calibration: Iterable[np.ndarray] | None) -> 
         model = _quantize(model, calibration)
     _take_bytes(model)
     return model
+
+
+def save_model(path: Path, graph: onnx.ModelProto, settings: ModelSettings) -> None:
+    onnx.helper.set_model_props(graph, {METADATA_KEY: settings.to_json()})
+    with replacing(path) as draft:
+        draft.write_bytes(graph.SerializeToString())

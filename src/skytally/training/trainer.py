@@ -1,4 +1,4 @@
-"""One training run: its network, its steps, and the checkpoint that it resumes from."""
+"""A network as it learns: its steps, its average, and the checkpoint that it resumes from."""
 
 import copy
 import os
@@ -54,6 +54,7 @@ class Trainer:
         self,
         network: Network,
         sets: Sequence[LabelSet],
+        store: ImageStore,
         class_names: Sequence[str],
         device: torch.device,
     ) -> None:
@@ -65,8 +66,8 @@ class Trainer:
         self._use_bfloat16 = _has_fast_bfloat16(device)
         self._optimizer = Optimizer(self.network)
         self._sets = sets
-        store, images = ImageStore(), all_images(sets)
-        self._sizes_px = [store[image.path].shape[1::-1] for image in images]
+        images = all_images(sets)
+        self._sizes_px = [store.size_px[image.path] for image in images]
         self._crops = CropMaker(images, class_names, store)
         self._sampler = SpotSampler(sets, self._sizes_px, seed=0)
 
@@ -105,9 +106,9 @@ class Trainer:
             crops, batch_sampler=self._spots(), collate_fn=stack_crops, num_workers=workers
         )
 
-    def calibration_images(self) -> list[np.ndarray]:
+    def calibration_images(self, count: int) -> list[np.ndarray]:
         sampler = SpotSampler(self._sets, self._sizes_px, seed=0)
-        crops = [self._crops[sampler.draw(LATE_CROP_SIDE_PX)].rgb for _ in range(256)]
+        crops = [self._crops[sampler.draw(LATE_CROP_SIDE_PX)].rgb for _ in range(8 * count)]
         return [np.hstack(crops[first : first + 8]) for first in range(0, len(crops), 8)]
 
     def step(self, batch: Batch) -> dict[str, float]:
@@ -118,13 +119,14 @@ class Trainer:
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._use_bfloat16):
             features = self.network(pack_pixels(batch.images.to(self._device, pixel_type)))
             losses = compute_losses(self.network, features, targets)
-        torch.stack(list(losses.parts.values())).sum().backward()  # type: ignore[no-untyped-call]
+        torch.stack(list(losses.parts.values())).sum().backward()
         warmth = min(1.0, self.history.steps / WARM_UP_STEPS)
         cooling = min(1.0, 1.25 * (1 - self.done_share))
         self._optimizer.step(PEAK_RATE * warmth * cooling, self.history.steps)
         if self.history.steps % AVERAGE_EVERY_STEPS == 0:
             self._average()
-        for index, (row, column) in {i: (r, c) for i, r, c in losses.mistaken_cells.tolist()}.items():
+        one_per_crop = {index: cell for index, *cell in losses.mistaken_cells.tolist()}
+        for index, (row, column) in one_per_crop.items():
             crop_xy_px = (np.array([column, row]) + 0.5) * CELL_PX
             self._sampler.remember_mistake(batch.spots[index], crop_xy_px)
         return {name: part.item() for name, part in losses.parts.items()}

@@ -1,0 +1,99 @@
+"""Find the vehicles in one image of any size."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import get_args
+
+import cv2
+import numpy as np
+
+from skytally.boxes.detections import Detections
+from skytally.boxes.suppression import Suppression
+from skytally.detection.fusion import fuse, suppress_rivals
+from skytally.detection.model import CELL_PX, SHIPPED_MODEL, Candidates, Model, join_candidates
+from skytally.detection.tiles import Tile, plan_tiles
+from skytally.errors import SkytallyError
+from skytally.sources.photos import read_photo
+
+DEFAULT_SUPPRESSION: Suppression = "linear"
+# The network knows vehicles of up to 120 px, so three halvings reach past 400 px.
+ZOOMS = (1.0, 0.5, 0.25, 0.125)
+TILE_CORE_PX = 1536
+TILE_MARGIN_PX = 64
+MIN_CELL_SCORE = 0.02
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _pyramid(rgb: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
+    for zoom in ZOOMS:
+        yield zoom, rgb
+        rows, columns = rgb.shape[0] // 2, rgb.shape[1] // 2
+        if min(rows, columns) < CELL_PX:
+            return
+        even = rgb[: 2 * rows, : 2 * columns]
+        rgb = cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+class Detector:
+    """Call it with an (H, W, 3) uint8 RGB array, or the path of a photo.
+
+    Args:
+        score: the least score to report, from 0 to 1; by default the model's own.
+        threads: how many tiles to run at once; by default one for each core.
+        model: a file written by `skytally train`; by default the shipped model.
+        suppression: "hard", or the "linear" or "gaussian" form of Soft-NMS.
+    """
+
+    def __init__(
+        self,
+        score: float | None = None,
+        threads: int | None = None,
+        model: str | os.PathLike[str] | None = None,
+        suppression: Suppression = DEFAULT_SUPPRESSION,
+    ) -> None:
+        if score is not None and not 0 <= score <= 1:
+            raise SkytallyError(f"score must be from 0 to 1, not {score}")
+        if threads is not None and threads < 1:
+            raise SkytallyError(f"threads must be at least 1, not {threads}")
+        if suppression not in get_args(Suppression):
+            raise SkytallyError(f"suppression must be one of {get_args(Suppression)}")
+        self.model = Model(Path(model or SHIPPED_MODEL))
+        self.score = self.model.settings.score if score is None else score
+        self.threads = threads or usable_cores()
+        self.suppression = suppression
+        self._pool = ThreadPoolExecutor(self.threads)
+
+    def __call__(self, image: np.ndarray | str | os.PathLike[str]) -> Detections:
+        rgb = read_photo(Path(image)) if isinstance(image, str | os.PathLike) else np.asarray(image)
+        if rgb.ndim != 3 or rgb.shape[2] != 3 or rgb.dtype != np.uint8 or not rgb.size:
+            raise SkytallyError(f"expected (H, W, 3) uint8 pixels, not {rgb.shape} {rgb.dtype}")
+        pending = {
+            zoom: [
+                self._pool.submit(self._search_tile, level, tile, zoom)
+                for tile in plan_tiles((level.shape[1], len(level)), TILE_CORE_PX, TILE_MARGIN_PX)
+            ]
+            for zoom, level in _pyramid(rgb)
+        }
+        found = fuse({z: join_candidates([t.result() for t in tiles]) for z, tiles in pending.items()})
+        return self._finish(suppress_rivals(found, self.suppression), rgb.shape[1::-1])
+
+    def _search_tile(self, level: np.ndarray, tile: Tile, zoom: float) -> Candidates:
+        found = self.model.run(tile.cut(level))
+        found.boxes[:, :2] += tile.window[:2]
+        # With the slack, two tiles that place a vehicle on each other's side cannot both drop it.
+        is_kept = (found.score >= MIN_CELL_SCORE) & tile.holds(found.boxes[:, :2], CELL_PX)
+        found.boxes[:, :6] /= zoom
+        return found.take(is_kept)
+
+    def _finish(self, found: Candidates, size_px: tuple[int, ...]) -> Detections:
+        centre = found.boxes[:, :2]
+        is_inside = ((centre > 0) & (centre < size_px)).all(1)
+        rows = np.flatnonzero(is_inside & (found.score >= self.score) & (found.score > 0))
+        found = found.take(rows[np.argsort(-found.score[rows], kind="stable")])
+        class_name = np.array(self.model.settings.class_names)[found.class_probability.argmax(1)]
+        return Detections(found.xyxy.clip(0, size_px * 2), found.oriented, found.score, class_name)

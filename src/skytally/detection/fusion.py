@@ -1,0 +1,75 @@
+"""Turn what the network said about each cell, tile and scale into one box for each vehicle."""
+
+import numpy as np
+
+from skytally.boxes.overlap import (
+    oriented_intersection,
+    touching_pairs,
+    upright_area,
+    upright_intersection,
+    upright_iou,
+)
+from skytally.boxes.suppression import Pairs, Suppression, leaders, suppress
+from skytally.detection.model import Candidates, join_candidates
+
+# How far the network is believed about a vehicle that it sees this many pixels long.
+TRUST_BY_LENGTH_PX = ((8, 14, 24, 70, 120), (0.001, 0.3, 1, 1, 0.001))
+SAME_VEHICLE_IOU = 0.55
+# A vehicle's score lies this far from the mean over its scales towards its best scale.
+BEST_SCALE_SHARE = 0.5
+# A box this far inside another is a part of it, or the two are one vehicle at two sizes.
+PART_SHARE = 0.8
+
+
+def _trust(length_px: np.ndarray, zooms: np.ndarray) -> np.ndarray:
+    """(N, zooms), with 1 at the zoom that suits each vehicle best."""
+    trust = np.interp(length_px[:, None] * zooms, *TRUST_BY_LENGTH_PX)
+    return np.asarray(trust / trust.max(1, keepdims=True))
+
+
+def fuse(by_zoom: dict[float, Candidates]) -> Candidates:
+    """Average the boxes that agree. A scale that should have seen one, and did not, lowers it."""
+    zooms = np.array(list(by_zoom))
+    level = np.repeat(np.arange(len(zooms)), [len(one.score) for one in by_zoom.values()])
+    found = join_candidates(list(by_zoom.values()))
+    trust = _trust(found.length_px, zooms)[np.arange(len(level)), level]
+    order = np.argsort(-found.score * trust, kind="stable")
+    order = order[trust[order] > 0.02]
+    found, level, trust = found.take(order), level[order], trust[order]
+    if not len(order):
+        return found
+
+    xyxy = found.xyxy
+    first, second = touching_pairs(xyxy)
+    is_same = upright_iou(xyxy[first], xyxy[second]) > SAME_VEHICLE_IOU
+    heads, group = np.unique(leaders(len(xyxy), first[is_same], second[is_same]), return_inverse=True)
+    weight = found.score**2 * trust
+    weight /= np.bincount(group, weight)[group]
+
+    def mean(table: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.bincount(group, column * weight) for column in table.T])
+
+    boxes = mean(found.boxes)
+    best = np.zeros((len(heads), len(zooms)))
+    np.maximum.at(best, (group, level), found.score)
+    trust = _trust(boxes[:, 4:6].max(1), zooms)
+    said = best * trust
+    score = BEST_SCALE_SHARE * said.max(1) + (1 - BEST_SCALE_SHARE) * said.sum(1) / trust.sum(1)
+    return Candidates(boxes, score, mean(found.class_probability))
+
+
+def suppress_rivals(found: Candidates, method: Suppression) -> Candidates:
+    """Lower the boxes that lie on better ones, whatever their classes."""
+    xyxy, oriented = found.xyxy, found.oriented
+    first, second = touching_pairs(xyxy)
+    # Slanted neighbours overlap as upright boxes, but not as oriented ones.
+    shared = oriented_intersection(oriented[first], oriented[second])
+    area = oriented[:, 2] * oriented[:, 3]
+    overlap = shared / (area[first] + area[second] - shared)
+    inside = np.minimum(
+        shared / np.minimum(area[first], area[second]),
+        upright_intersection(xyxy[first], xyxy[second])
+        / np.minimum(upright_area(xyxy[first]), upright_area(xyxy[second])),
+    )
+    overlap = np.where(inside > PART_SHARE, inside, overlap)
+    return found._replace(score=suppress(found.score, Pairs(first, second, overlap), method))

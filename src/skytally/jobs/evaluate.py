@@ -1,0 +1,136 @@
+"""`skytally eval`: measure a model, or any detector's results, against COCO labels."""
+
+import heapq
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from skytally.boxes.detections import Detections
+from skytally.boxes.suppression import Suppression
+from skytally.detection.detector import DEFAULT_SUPPRESSION, Detector
+from skytally.errors import InputError, SkytallyError
+from skytally.jobs.parallel import map_images, photo_pixels
+from skytally.jobs.paths import PathArgument, output_folder
+from skytally.jobs.progress import Progress, no_progress
+from skytally.labels import scoring
+from skytally.labels.coco import read_coco, read_coco_results
+from skytally.labels.dataset import UNKNOWN_CLASS, LabelledImage, class_names_in
+from skytally.labels.scoring import Matches, Rule, Scores
+from skytally.outputs.curves import draw_precision_recall
+from skytally.outputs.mistakes import Mistake, draw_mistakes
+from skytally.outputs.pages import write_page
+from skytally.outputs.summary import write_summary
+
+LOWEST_SCORE = 0.01
+SHOWN_MISTAKES = 24
+
+Scored = list[tuple[LabelledImage, Detections]]
+
+
+@dataclass(frozen=True)
+class EvaluateResult:
+    all_as_one: Scores
+    ap50_interval: tuple[float, float] | None
+    by_class: dict[str, Scores]
+    by_size: dict[str, Scores]
+    score: float  # the threshold behind recall, precision and the counts
+    failed: list[InputError]
+
+
+def _run_model(
+    images: Sequence[LabelledImage], detector: Detector, progress: Progress
+) -> tuple[Scored, list[InputError]]:
+    scored, failed = [], []
+    outcomes = map_images(
+        lambda one: detector(one.read()), images, lambda one: photo_pixels(one.path), detector.threads
+    )
+    for done, (image, outcome) in enumerate(zip(images, outcomes, strict=True), 1):
+        if isinstance(outcome, InputError):
+            failed.append(outcome)
+        else:
+            scored.append((image, outcome))
+        progress(done / len(images), image.path.name)
+    if not scored:
+        raise failed[0]
+    return scored, failed
+
+
+def _worst(scored: Scored, matches: list[Matches], score: float) -> dict[str, list[Mistake]]:
+    """The misses with the lowest scores, largest first, and the false alarms with the highest."""
+    misses, false_alarms = [], []
+    for (image, _), one in zip(scored, matches, strict=True):
+        for xyxy, best in zip(one.label_xyxy, np.nan_to_num(one.label_score), strict=True):
+            if best < score:
+                misses.append(Mistake(image.path, xyxy, best))
+        wrong = one.found[(one.outcome[0] == scoring.FALSE_ALARM) & (one.found.score >= score)]
+        false_alarms += [Mistake(image.path, *row) for row in zip(wrong.xyxy, wrong.score, strict=True)]
+    return {
+        "misses": heapq.nsmallest(SHOWN_MISTAKES, misses, lambda m: (m.score, -m.area_px2)),
+        "false-alarms": heapq.nlargest(SHOWN_MISTAKES, false_alarms, lambda m: m.score),
+    }
+
+
+def evaluate(
+    labels: PathArgument,
+    output: PathArgument,
+    *,
+    model: PathArgument | None = None,
+    results: PathArgument | None = None,
+    score: float | None = None,
+    centre_px: float | None = None,
+    suppression: Suppression = DEFAULT_SUPPRESSION,
+    threads: int | None = None,
+    report: bool = True,
+    progress: Progress = no_progress,
+) -> EvaluateResult:
+    """Score `model` (by default the shipped one) or a COCO `results` file.
+
+    `score` is the threshold for recall, precision and counts: by default the model's own, or
+    for a results file the one that counts best. `centre_px` matches by distance between centres.
+    """
+    started_s = time.perf_counter()
+    if model and results:
+        raise SkytallyError("give a model or a results file, not both")
+    if centre_px is not None and not centre_px > 0:
+        raise SkytallyError(f"centre_px must be above zero, not {centre_px}")
+    label_set = read_coco(Path(labels))
+    folder = output_folder(output)
+    failed: list[InputError] = []
+    if results:
+        scored = list(zip(label_set.images, read_coco_results(Path(results), label_set), strict=True))
+    else:
+        lowest = LOWEST_SCORE if score is None else min(score, LOWEST_SCORE)
+        detector = Detector(lowest, threads, model, suppression)
+        score = detector.model.settings.score if score is None else score
+        scored, failed = _run_model(label_set.images, detector, progress)
+
+    def matched(rule: Rule) -> list[Matches]:
+        return [scoring.match(image, found, rule) for image, found in scored]
+
+    as_one = matched(Rule(centre_px=centre_px))
+    score = scoring.best_counting_score(as_one) if score is None else score
+    names = [name for name in class_names_in([label_set]) if name != UNKNOWN_CLASS]
+    by_class = {name: matched(Rule(name, centre_px=centre_px)) for name in names}
+    by_size = {n: matched(Rule(None, area, centre_px)) for n, area in scoring.AREAS_PX2.items()}
+    result = EvaluateResult(
+        all_as_one=scoring.summarise(as_one, score),
+        ap50_interval=scoring.ap50_interval(as_one),
+        by_class={name: scoring.summarise(part, score) for name, part in by_class.items()},
+        by_size={name: scoring.summarise(part, score) for name, part in by_size.items()},
+        score=score,
+        failed=failed,
+    )
+
+    curves = {n: scoring.precision_curves(m)[0] for n, m in ({"all as one": as_one} | by_class).items()}
+    plot = draw_precision_recall(folder / "precision-recall.png", curves)
+    worst = _worst(scored, as_one, score)
+    sheets = {kind: draw_mistakes(folder / f"{kind}.png", worst[kind]) for kind in worst}
+    facts = {key: value for key, value in asdict(result).items() if key != "failed"}
+    facts["settings"] = {"labels": labels, "model": model, "results": results, "centre_px": centre_px}
+    summary = write_summary(folder, len(label_set.images), failed, facts, started_s)
+    if report:
+        write_page(folder, "evaluate.html", summary=summary, plot=plot, worst=worst, sheets=sheets)
+    return result

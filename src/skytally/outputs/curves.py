@@ -1,0 +1,44 @@
+"""Plots of training loss, and of precision against recall."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from skytally.atomic import replacing
+
+
+def _save(figure: Figure, path: Path) -> Path:
+    for axes in figure.axes:
+        axes.grid(alpha=0.3)
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=110)
+    return path
+
+
+def draw_losses(
+    path: Path, losses: Sequence[Mapping[str, float]], validations: Sequence[Mapping[str, float]]
+) -> Path:
+    figure = Figure(figsize=(9, 4), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    steps = [row["steps"] for row in losses]
+    for name in sorted(losses[0].keys() - {"steps"}):
+        left.plot(steps, [row[name] for row in losses], ".-", markersize=3, label=name)
+    left.set(xlabel="step", ylabel="loss", yscale="log")
+    left.legend()
+    right.plot([row["steps"] for row in validations], [row["ap50"] for row in validations], "o-")
+    right.set(xlabel="step", ylabel="validation AP50", ylim=(0, 1))
+    return _save(figure, path)
+
+
+def draw_precision_recall(path: Path, curves: Mapping[str, np.ndarray]) -> Path:
+    """Each curve holds the precision at evenly spaced recalls."""
+    figure = Figure(figsize=(6, 4.5), layout="constrained")
+    axes = figure.subplots()
+    lines = [axes.plot(np.linspace(0, 1, len(curve)), curve)[0] for curve in curves.values()]
+    names = [f"{name}: AP50 {curve.mean():.3f}" for name, curve in curves.items()]
+    for text in axes.legend(lines, names, loc="lower left").get_texts():
+        text.set_parse_math(False)
+    axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1.02))
+    return _save(figure, path)

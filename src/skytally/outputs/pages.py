@@ -1,0 +1,31 @@
+"""`report.html`: one file that needs no network."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from skytally.atomic import replacing
+
+
+def _data_url(picture: bytes | Path) -> str:
+    """JPEG bytes, or a PNG file."""
+    kind, content = ("png", picture.read_bytes()) if isinstance(picture, Path) else ("jpeg", picture)
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def write_page(folder: Path, template: str, **values: Any) -> Path:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("skytally.outputs"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters["data_url"] = _data_url
+    pages.filters["figure"] = lambda value, spec=".3f": "" if value is None else format(value, spec)
+    path = folder / "report.html"
+    with replacing(path) as draft:
+        pages.get_template(template).stream(values).dump(str(draft), "utf-8", "replace")
+    return path

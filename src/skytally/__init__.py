@@ -1,0 +1,42 @@
+"""Find the vehicles in drone photos, fast, on a laptop."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from skytally.errors import InputError, SkytallyError
+
+if TYPE_CHECKING:
+    from skytally.boxes.detections import Detections
+    from skytally.detection.detector import Detector
+    from skytally.jobs.detect import DetectResult, detect
+    from skytally.jobs.evaluate import EvaluateResult, evaluate
+    from skytally.jobs.train import TrainResult, train
+
+__all__ = [
+    "DetectResult",
+    "Detections",
+    "Detector",
+    "EvaluateResult",
+    "InputError",
+    "SkytallyError",
+    "TrainResult",
+    "detect",
+    "evaluate",
+    "train",
+]
+
+# Imported on first use, so that `skytally --help` need not wait for NumPy and OpenCV.
+_NAMES_BY_MODULE = {
+    "boxes.detections": ("Detections",),
+    "detection.detector": ("Detector",),
+    "jobs.detect": ("DetectResult", "detect"),
+    "jobs.evaluate": ("EvaluateResult", "evaluate"),
+    "jobs.train": ("TrainResult", "train"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            return getattr(import_module(f"skytally.{module}"), name)
+    raise AttributeError(f"module 'skytally' has no attribute {name!r}")

@@ -79,7 +79,9 @@ class Detector:
             ]
             for zoom, level in _pyramid(rgb)
         }
-        found = fuse({z: join_candidates([t.result() for t in tiles]) for z, tiles in pending.items()})
+        found = fuse(
+            {z: join_candidates([t.result() for t in tiles]) for z, tiles in pending.items()}
+        )
         return self._finish(suppress_rivals(found, self.suppression), rgb.shape[1::-1])
 
     def _search_tile(self, level: np.ndarray, tile: Tile, zoom: float) -> Candidates:

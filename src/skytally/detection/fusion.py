@@ -42,7 +42,9 @@ def fuse(by_zoom: dict[float, Candidates]) -> Candidates:
     xyxy = found.xyxy
     first, second = touching_pairs(xyxy)
     is_same = upright_iou(xyxy[first], xyxy[second]) > SAME_VEHICLE_IOU
-    heads, group = np.unique(leaders(len(xyxy), first[is_same], second[is_same]), return_inverse=True)
+    heads, group = np.unique(
+        leaders(len(xyxy), first[is_same], second[is_same]), return_inverse=True
+    )
     weight = found.score**2 * trust
     weight /= np.bincount(group, weight)[group]
 

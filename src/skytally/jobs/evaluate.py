@@ -45,7 +45,10 @@ def _run_model(
 ) -> tuple[Scored, list[InputError]]:
     scored, failed = [], []
     outcomes = map_images(
-        lambda one: detector(one.read()), images, lambda one: photo_pixels(one.path), detector.threads
+        lambda one: detector(one.read()),
+        images,
+        lambda one: photo_pixels(one.path),
+        detector.threads,
     )
     for done, (image, outcome) in enumerate(zip(images, outcomes, strict=True), 1):
         if isinstance(outcome, InputError):
@@ -66,7 +69,9 @@ def _worst(scored: Scored, matches: list[Matches], score: float) -> dict[str, li
             if best < score:
                 misses.append(Mistake(image.path, xyxy, best))
         wrong = one.found[(one.outcome[0] == scoring.FALSE_ALARM) & (one.found.score >= score)]
-        false_alarms += [Mistake(image.path, *row) for row in zip(wrong.xyxy, wrong.score, strict=True)]
+        false_alarms += [
+            Mistake(image.path, *row) for row in zip(wrong.xyxy, wrong.score, strict=True)
+        ]
     return {
         "misses": heapq.nsmallest(SHOWN_MISTAKES, misses, lambda m: (m.score, -m.area_px2)),
         "false-alarms": heapq.nlargest(SHOWN_MISTAKES, false_alarms, lambda m: m.score),
@@ -100,7 +105,9 @@ def evaluate(
     folder = output_folder(output)
     failed: list[InputError] = []
     if results:
-        scored = list(zip(label_set.images, read_coco_results(Path(results), label_set), strict=True))
+        scored = list(
+            zip(label_set.images, read_coco_results(Path(results), label_set), strict=True)
+        )
     else:
         lowest = LOWEST_SCORE if score is None else min(score, LOWEST_SCORE)
         detector = Detector(lowest, threads, model, suppression)
@@ -124,12 +131,19 @@ def evaluate(
         failed=failed,
     )
 
-    curves = {n: scoring.precision_curves(m)[0] for n, m in ({"all as one": as_one} | by_class).items()}
+    curves = {
+        n: scoring.precision_curves(m)[0] for n, m in ({"all as one": as_one} | by_class).items()
+    }
     plot = draw_precision_recall(folder / "precision-recall.png", curves)
     worst = _worst(scored, as_one, score)
     sheets = {kind: draw_mistakes(folder / f"{kind}.png", worst[kind]) for kind in worst}
     facts = {key: value for key, value in asdict(result).items() if key != "failed"}
-    facts["settings"] = {"labels": labels, "model": model, "results": results, "centre_px": centre_px}
+    facts["settings"] = {
+        "labels": labels,
+        "model": model,
+        "results": results,
+        "centre_px": centre_px,
+    }
     summary = write_summary(folder, len(label_set.images), failed, facts, started_s)
     if report:
         write_page(folder, "evaluate.html", summary=summary, plot=plot, worst=worst, sheets=sheets)

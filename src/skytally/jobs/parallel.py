@@ -43,7 +43,8 @@ def map_images(
                 pixels = 0  # The work meets the same fault, and reports it in its turn.
             while pending and (
                 len(pending) > 2 * threads
-                or pixels + sum(p for future, p in pending if not future.done()) > MAX_PIXELS_AT_ONCE
+                or pixels + sum(p for future, p in pending if not future.done())
+                > MAX_PIXELS_AT_ONCE
             ):
                 yield oldest()
             pending.append((pool.submit(work, item), pixels))

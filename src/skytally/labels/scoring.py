@@ -87,7 +87,9 @@ def match(image: LabelledImage, found: Detections, rule: Rule) -> Matches:
     is_spare = is_spare | (label_area < low) | (label_area > high)
     inside = upright_intersection(found.xyxy[:, None], image.ignored_xyxy).max(1, initial=0)
     thresholds = IOU_THRESHOLDS if rule.centre_px is None else IOU_THRESHOLDS[:1]
-    is_excused = (inside / np.maximum(area, 1e-12) >= thresholds[:, None]) | (area < low) | (area > high)
+    is_excused = (
+        (inside / np.maximum(area, 1e-12) >= thresholds[:, None]) | (area < low) | (area > high)
+    )
     outcome = np.where(is_excused, IGNORED, FALSE_ALARM)
     label_score = np.full(len(label_xyxy), np.nan)
     choices = _choices(found.xyxy, label_xyxy, is_spare, rule.centre_px)

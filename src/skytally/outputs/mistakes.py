@@ -43,7 +43,9 @@ def draw_mistakes(path: Path, mistakes: Sequence[Mistake]) -> Path:
             if rgb is not None:
                 cells[index] = crop_around(rgb, mistake.xyxy, _SIDE_PX, _OUTLINE)
             text = f"{index + 1}: " + ("no image" if rgb is None else f"{mistake.score:.2f}")
-            cv2.putText(cells[index], text, (4, 16), cv2.FONT_HERSHEY_SIMPLEX, 0.5, _TEXT, 1, cv2.LINE_AA)
+            cv2.putText(
+                cells[index], text, (4, 16), cv2.FONT_HERSHEY_SIMPLEX, 0.5, _TEXT, 1, cv2.LINE_AA
+            )
     sheet = np.vstack([np.hstack(list(row)) for row in np.split(cells, rows)])
     with replacing(path) as draft:
         Image.fromarray(sheet).save(draft, compress_level=1)

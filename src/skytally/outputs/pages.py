@@ -11,7 +11,9 @@ from skytally.atomic import replacing
 
 def _data_url(picture: bytes | Path) -> str:
     """JPEG bytes, or a PNG file."""
-    kind, content = ("png", picture.read_bytes()) if isinstance(picture, Path) else ("jpeg", picture)
+    kind, content = (
+        ("png", picture.read_bytes()) if isinstance(picture, Path) else ("jpeg", picture)
+    )
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 

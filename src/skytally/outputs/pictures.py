@@ -16,7 +16,9 @@ _MAX_JPEG_SIDE_PX = 65_500
 
 
 def class_colour(name: str) -> tuple[int, int, int]:
-    return _CLASS_COLOURS.get(name) or _OTHER_COLOURS[zlib.crc32(name.encode()) % len(_OTHER_COLOURS)]
+    return (
+        _CLASS_COLOURS.get(name) or _OTHER_COLOURS[zlib.crc32(name.encode()) % len(_OTHER_COLOURS)]
+    )
 
 
 def encode_jpeg(rgb: np.ndarray, quality: int = 80) -> bytes:
@@ -48,7 +50,9 @@ def draw_boxes(rgb: np.ndarray, found: Detections, with_text: bool) -> None:
         if with_text and length_px > 40:
             text, origin = f"{name} {score:.2f}", (int(xyxy[0]), max(12, int(xyxy[1]) - 4))
             size = 0.35 + length_px / 400
-            cv2.putText(rgb, text, origin, cv2.FONT_HERSHEY_SIMPLEX, size, colour, line_px, cv2.LINE_AA)
+            cv2.putText(
+                rgb, text, origin, cv2.FONT_HERSHEY_SIMPLEX, size, colour, line_px, cv2.LINE_AA
+            )
 
 
 def preview(rgb: np.ndarray, found: Detections, max_side_px: int) -> bytes:

@@ -15,7 +15,7 @@ def _is_hidden(name: str) -> bool:
 
 
 def _search(
-    folder: Path, suffixes: Collection[str], failed: list[InputError]
+    folder: Path, suffixes: Collection[str], output: Path, failed: list[InputError]
 ) -> Iterator[Path]:
     def note(error: OSError) -> None:
         failed.append(InputError(error.filename, error.strerror or str(error)))
@@ -23,7 +23,8 @@ def _search(
     visited = set()
     for parent, folders, names in os.walk(folder, onerror=note, followlinks=True):
         real = os.path.realpath(parent)
-        if real in visited or (DRAWN_MARKER in names and Path(parent) != folder):
+        is_ours = DRAWN_MARKER in names or real == os.path.realpath(output)
+        if real in visited or (is_ours and Path(parent) != folder):
             folders.clear()
             continue
         visited.add(real)
@@ -34,13 +35,16 @@ def _search(
 
 
 def find_files(
-    inputs: Iterable[Path], suffixes: Collection[str]
+    inputs: Iterable[Path], suffixes: Collection[str], output: Path
 ) -> tuple[list[Path], list[InputError]]:
-    """Each file named or found below a folder, once, and the inputs that gave none."""
+    """Each file named or found below a folder, once, and the inputs that gave none.
+
+    A search does not enter the `output` folder.
+    """
     by_real_path: dict[str, Path] = {}
     failed: list[InputError] = []
     for path in inputs:
-        found = list(_search(path, suffixes, failed)) if path.is_dir() else [path]
+        found = list(_search(path, suffixes, output, failed)) if path.is_dir() else [path]
         if not found:
             failed.append(InputError(path, "the folder holds no JPEG, PNG, TIFF or WebP file"))
         for file in found:

@@ -95,7 +95,9 @@ class _Labels:
         kept = (is_uncut | has_xyxy) & (visible_share >= MIN_VISIBLE_SHARE)
         kept &= ~too_large & (rectangle[:, 2] >= MIN_SIDE_PX) & (rectangle[:, 3] > 0)
         rectangle[~is_uncut] = oriented_from_corners(corners_from_xyxy(xyxy[~is_uncut]))
-        is_inside = ((self.upright > 1) & (self.upright < np.subtract(image_size_px, 1))).all((1, 2))
+        is_inside = ((self.upright > 1) & (self.upright < np.subtract(image_size_px, 1))).all(
+            (1, 2)
+        )
         columns = (rectangle, self.has_axis, is_uncut & is_inside, xyxy, has_xyxy, self.class_index)
 
         # Only the middle of an oversize vehicle is ignored: its parts are not small vehicles.

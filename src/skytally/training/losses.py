@@ -14,7 +14,14 @@ PROPOSED_SHARE = 0.04
 # The score to learn rises from 0 to 1 between these overlaps with the label.
 SCORED_IOU = (0.3, 0.75)
 MISTAKE_SCORE = 0.25
-WEIGHTS = {"proposal": 0.5, "score": 0.6, "upright": 2.0, "oriented": 1.0, "axis": 0.5, "class": 0.4}
+WEIGHTS = {
+    "proposal": 0.5,
+    "score": 0.6,
+    "upright": 2.0,
+    "oriented": 1.0,
+    "axis": 0.5,
+    "class": 0.4,
+}
 
 
 class Losses(NamedTuple):
@@ -53,7 +60,11 @@ def _against_rectangle(
     slimness = (rectangle[:, 2] / rectangle[:, 3]).log().clamp(max=1.0)
     error = found.axis - label_axis * slimness[:, None]
     axis_error = torch.where(has_axis, error.norm(dim=1), (error * label_axis).sum(1).abs())
-    return iou, giou, functional.smooth_l1_loss(axis_error, 0 * slimness, reduction="none", beta=0.3)
+    return (
+        iou,
+        giou,
+        functional.smooth_l1_loss(axis_error, 0 * slimness, reduction="none", beta=0.3),
+    )
 
 
 def _cells_to_describe(proposal_logit: Tensor, targets: Targets) -> Tensor:

@@ -69,7 +69,9 @@ class Run:
             network, _ = load_weights(start_weights, self.class_names)
         else:
             network = Network(len(self.class_names), Widths())
-        self.trainer = Trainer(network, self.training_sets, store, self.class_names, _device(device))
+        self.trainer = Trainer(
+            network, self.training_sets, store, self.class_names, _device(device)
+        )
         if self._checkpoint_path.exists():
             self.trainer.resume(self._checkpoint_path, identity)
 
@@ -119,12 +121,16 @@ class Run:
 
     def _keep_if_best(self) -> None:
         history, network = self.trainer.history, self.trainer.averaged
-        curves, _ = self._curves_and_score(export_graph(network, self.trainer.calibration_images(2)))
+        curves, _ = self._curves_and_score(
+            export_graph(network, self.trainer.calibration_images(2))
+        )
         ap50 = fmean(curve.mean() for curve in curves.values())
         is_best = all(ap50 >= earlier["ap50"] for earlier in history.validations)
         if is_best or not self.weights_path.exists():
             save_weights(self.weights_path, network, self.class_names)
-        history.validations.append({"steps": history.steps, "seconds": history.seconds, "ap50": ap50})
+        history.validations.append(
+            {"steps": history.steps, "seconds": history.seconds, "ap50": ap50}
+        )
 
     def export(self) -> tuple[dict[str, np.ndarray], float]:
         """Write the best weights as int8; return that model's curves and its default score."""

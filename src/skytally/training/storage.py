@@ -18,7 +18,9 @@ FORMAT_VERSION = 1
 _KEY = "skytally"
 
 
-def save_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], facts: dict[str, Any]) -> None:
+def save_tensors(
+    path: Path, kind: str, tensors: Mapping[str, Tensor], facts: dict[str, Any]
+) -> None:
     header = json.dumps({"kind": kind, "format_version": FORMAT_VERSION} | facts)
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     with replacing(path) as draft:

@@ -1,0 +1,3 @@
+from skytally.cli.app import main
+
+main()

@@ -1,0 +1,28 @@
+"""The `skytally` command."""
+
+import sys
+
+import typer
+
+from skytally.cli import detect, models
+from skytally.cli.terminal import NOTHING_DONE, complain
+from skytally.errors import SkytallyError
+
+app = typer.Typer(
+    help="Find the vehicles in drone photos.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command()(detect.detect)
+app.command()(detect.demo)
+app.command()(models.train)
+app.command("eval")(models.evaluate)
+
+
+def main() -> None:
+    try:
+        app(prog_name="skytally")
+    except (SkytallyError, OSError) as error:
+        complain(error)
+        sys.exit(NOTHING_DONE)

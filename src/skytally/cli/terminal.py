@@ -1,0 +1,54 @@
+"""What the commands print, and the status that they exit with."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NoReturn
+
+import typer
+
+from skytally.errors import InputError
+
+SOME_FAILED, NOTHING_DONE = 1, 2
+LOG_EVERY_S = 30.0
+
+
+def printable(text: object) -> str:
+    """File names may hold control codes, which must not reach the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def complain(error: object) -> None:
+    typer.echo(f"error: {printable(error)}", err=True)
+
+
+def finish(failed: Sequence[InputError], did_any: bool = True) -> NoReturn:
+    for error in failed:
+        complain(error)
+    raise typer.Exit(NOTHING_DONE if not did_any else SOME_FAILED if failed else 0)
+
+
+@contextmanager
+def progress_shown() -> Iterator[Callable[[float, str], None]]:
+    """A bar on a terminal; in a log, a line now and then."""
+    if not sys.stderr.isatty():
+        logged_s = time.monotonic()
+
+        def log(done_share: float, doing: str) -> None:
+            nonlocal logged_s
+            if time.monotonic() - logged_s > LOG_EVERY_S:
+                logged_s = time.monotonic()
+                typer.echo(f"{done_share:4.0%} {printable(doing)}", err=True)
+
+        yield log
+        return
+
+    from rich import progress
+    from rich.console import Console
+
+    columns = (progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn())
+    words = progress.TextColumn("{task.description}", markup=False)
+    with progress.Progress(*columns, words, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda share, doing: bar.update(task, completed=share, description=printable(doing))

@@ -1,6 +1,6 @@
 """The one result type that runs from the detector to the writers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -40,6 +40,9 @@ class Detections:
 
     def __len__(self) -> int:
         return len(self.score)
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[row] for row in range(len(self)))
 
     def __getitem__(self, rows: Any) -> Self:
         """The rows that a mask, a slice, an index or a list of indices selects."""

@@ -58,7 +58,7 @@ def _choices(
     xyxy: np.ndarray, label_xyxy: np.ndarray, is_spare: np.ndarray, centre_px: float | None
 ) -> list[tuple[int, int, float]]:
     """Detection, label and closeness of possible matches, in the order to try them."""
-    choices = []
+    choices: list[tuple[int, int, float]] = []
     for first in range(0, len(xyxy), 256):
         block = xyxy[first : first + 256]
         if centre_px is None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +16,9 @@ from skytally.sources.inputs import DRAWN_MARKER
 
 def claim_folder(folder: Path) -> Path:
     """Mark a folder as holding only skytally's pictures; refuse one that holds a user's files."""
-    if folder.exists() and not (folder / DRAWN_MARKER).exists():
-        if not folder.is_dir() or any(folder.iterdir()):
-            raise InputError(folder, "holds files that skytally did not write; choose another -o")
     folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / DRAWN_MARKER).exists() and any(folder.iterdir()):
+        raise InputError(folder, "holds files that skytally did not write; choose another -o")
     (folder / DRAWN_MARKER).touch()
     return folder
 
@@ -29,7 +29,8 @@ class AnnotatedFolder:
     def __init__(self, folder: Path, sources: Sequence[Path]) -> None:
         claim_folder(folder)
         whole = [Path(os.path.abspath(source)) for source in sources]
-        shared_depth = len(os.path.commonprefix([path.parent.parts for path in whole]))
+        by_depth = zip(*(path.parent.parts for path in whole), strict=False)
+        shared_depth = len(list(takewhile(lambda names: len(set(names)) == 1, by_depth)))
         self._paths: dict[Path, Path] = {}
         taken: set[str] = set()
         for source, path in zip(sources, whole, strict=True):

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.ImageFile import ImageFile
 
 from skytally.errors import InputError
 from skytally.sources.levels import Stretch
@@ -27,7 +28,7 @@ warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlu
 
 
 @contextmanager
-def opened_photo(path: Path) -> Iterator[Image.Image]:
+def opened_photo(path: Path) -> Iterator[ImageFile]:
     """Yield the photo with only its header read; any fault in it becomes an `InputError`."""
     too_large = f"larger than the limit of {MAX_PHOTO_PIXELS // 10**6} megapixels for a photo"
     try:
@@ -49,7 +50,7 @@ def opened_photo(path: Path) -> Iterator[Image.Image]:
 
 def orientation_of(photo: Image.Image) -> int:
     """The EXIF orientation, from 1 (upright) to 8."""
-    orientation = photo.getexif().get(ExifTags.Base.Orientation)
+    orientation = photo.getexif().get(ExifTags.Base.Orientation, 1)
     return int(orientation) if orientation in range(1, 9) else 1
 
 
@@ -70,7 +71,7 @@ def _decode_jpeg(encoded: bytes) -> np.ndarray:
     return np.asarray(simplejpeg.decode_jpeg(encoded, strict=False))
 
 
-def _has_deep_colour(photo: Image.Image) -> bool:
+def _has_deep_colour(photo: ImageFile) -> bool:
     """Pillow would keep only the high byte, and 12-bit cameras leave that nearly black."""
     return photo.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in photo.tile)
 

@@ -11,6 +11,7 @@ from skytally.boxes.oriented import corners_from_xyxy, oriented_from_corners, xy
 from skytally.boxes.overlap import upright_area
 from skytally.detection.model import CELL_PX, PADDING_LEVEL
 from skytally.labels.dataset import LabelledImage
+from skytally.training.clutter import add_clutter
 from skytally.training.images import ImageStore
 from skytally.training.looks import vary_look
 from skytally.training.sampling import Spot
@@ -120,5 +121,7 @@ class CropMaker:
     def __getitem__(self, spot: Spot) -> Crop:
         rgb = self._store[self._paths[spot.image_index]]
         vehicles, ignored_cells = self._labels[spot.image_index].in_crop(spot, rgb.shape[1::-1])
-        pixels = vary_look(cut_pixels(rgb, spot), random.Random(spot.seed))
-        return Crop(spot, pixels, vehicles, ignored_cells)
+        pixels, chance = cut_pixels(rgb, spot), random.Random(spot.seed)
+        if spot.clutter_sheet is not None:
+            pixels = add_clutter(pixels, spot.clutter_sheet, vehicles.rectangle, chance)
+        return Crop(spot, vary_look(pixels, chance), vehicles, ignored_cells)

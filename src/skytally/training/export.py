@@ -7,6 +7,7 @@ import tempfile
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -53,16 +54,15 @@ def _fold_batch_norms(trained: Network) -> Network:
     blocks = nn.Conv2d(12, len(stem.weight), (4, 1), (4, 1), bias=False).eval()
     blocks.weight = nn.Parameter(stem.rounded_weight().detach())
     network.stem = nn.Sequential(blocks, stem.norm, nn.ReLU())
+    folds: dict[type, Any] = {nn.Conv2d: fuse_conv_bn_eval, nn.Linear: fuse_linear_bn_eval}
     for block in list(network.modules()):
-        if isinstance(block, nn.Sequential) and isinstance(block[0], nn.Conv2d):
-            block[0], block[1] = fuse_conv_bn_eval(block[0], block[1]), nn.Identity()
-        elif isinstance(block, nn.Sequential) and isinstance(block[0], nn.Linear):
-            block[0], block[1] = fuse_linear_bn_eval(block[0], block[1]), nn.Identity()
+        if isinstance(block, nn.Sequential) and type(block[0]) in folds:
+            block[0], block[1] = folds[type(block[0])](block[0], block[1]), nn.Identity()
     return network
 
 
 def _trace(network: Network) -> onnx.ModelProto:
-    stream = io.BytesIO()
+    stream: Any = io.BytesIO()
     outputs = ["boxes", "score", "class_probability"]
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
@@ -82,7 +82,7 @@ def _quantize(model: onnx.ModelProto, images: Iterable[np.ndarray]) -> onnx.Mode
     disable_telemetry()
     from onnxruntime import quantization
 
-    class Feeds(quantization.CalibrationDataReader):
+    class Feeds(quantization.CalibrationDataReader):  # type: ignore[misc]
         remaining = iter(images)
 
         def get_next(self) -> dict[str, np.ndarray] | None:
@@ -138,7 +138,7 @@ def _take_bytes(model: onnx.ModelProto) -> None:
         entry.append(make_node("Cast", ["image_nchw"], [_PACKED], to=onnx.TensorProto.FLOAT))
     for position, node in enumerate(entry):
         graph.node.insert(position, node)
-    shape = [1, "height", "blocks", 12]
+    shape: list[int | str] = [1, "height", "blocks", 12]
     graph.input[0].CopyFrom(
         onnx.helper.make_tensor_value_info("image", onnx.TensorProto.UINT8, shape)
     )

@@ -41,8 +41,11 @@ def _shade(rgb: np.ndarray, chance: random.Random) -> np.ndarray:
 
 
 def vary_look(rgb: np.ndarray, chance: random.Random) -> np.ndarray:
-    if chance.random() < 0.1:
+    if chance.random() < 0.05:
         rgb = _shade(rgb, chance)
+    if chance.random() < 0.15:  # Drone cameras raise local contrast far above a survey camera's.
+        amount, reach_px = chance.uniform(0.3, 1.0), chance.randrange(7, 41, 2)
+        rgb = cv2.addWeighted(rgb, 1 + amount, cv2.blur(rgb, (reach_px, reach_px)), -amount, 0)
     if chance.random() < 0.9:
         rgb = _recolour(rgb, chance)
     focus = chance.random()

@@ -31,6 +31,7 @@ def orthogonalise(matrix: Tensor) -> Tensor:
         factor = step if factor is None else step @ factor
         if remaining:
             gram = step @ gram @ step
+    assert factor is not None
     return factor @ matrix
 
 

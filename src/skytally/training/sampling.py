@@ -14,10 +14,13 @@ from skytally.labels.dataset import LabelledImage, LabelSet
 # A set's share of crops grows more slowly than its size, so that small sets are heard.
 SET_SIZE_EXPONENT = 0.3
 MISTAKE_SHARE = 0.15
-VEHICLE_SHARE = 0.62
+VEHICLE_SHARE = 0.58
 VEHICLE_SIDE_PX = (13.0, 72.0)
 MAX_VEHICLE_ZOOM = 2.6
-BACKGROUND_ZOOM = (0.45, 3.0)
+BACKGROUND_ZOOM = (0.3, 4.0)
+CLUTTERED_SHARE_WITH_VEHICLE, CLUTTERED_SHARE_OF_BACKGROUND = 0.1, 0.55
+# A sheet of clutter is slow to draw, so crops share a few dozen, which are replaced one by one.
+SHEETS_IN_USE, CLUTTERED_CROPS_PER_SHEET = 64, 120
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Spot:
     side_px: int
     seed: int
     is_replay: bool = False
+    clutter_sheet: int | None = None
 
     def crop_from_image(self) -> np.ndarray:
         """The (2, 3) affine map between pixel-edge coordinates."""
@@ -67,10 +71,11 @@ class SpotSampler:
         self._vehicle_weights = _cumulative_weights(sets, 0.5)
         self._mistakes: deque[Spot] = deque(maxlen=4000)
         self._random = random.Random(seed)
+        self._cluttered_count = seed * CLUTTERED_CROPS_PER_SHEET
 
     def remember_mistake(self, spot: Spot, crop_xy_px: np.ndarray) -> None:
         # A vehicle that the labels miss would otherwise be replayed until it is unlearnt.
-        if not spot.is_replay:
+        if not spot.is_replay and spot.clutter_sheet is None:
             affine = spot.crop_from_image()
             x, y = np.linalg.solve(affine[:, :2], crop_xy_px - affine[:, 2])
             self._mistakes.append(replace(spot, centre_px=(x, y)))
@@ -89,17 +94,28 @@ class SpotSampler:
             zoom = self._log_uniform(*VEHICLE_SIDE_PX) / max(x2 - x1, y2 - y1, 1)
             if zoom > MAX_VEHICLE_ZOOM:
                 zoom = self._log_uniform(1, MAX_VEHICLE_ZOOM)
-            return self._around(index, ((x1 + x2) / 2, (y1 + y2) / 2), zoom, side_px)
+            spot = self._around(index, ((x1 + x2) / 2, (y1 + y2) / 2), zoom, side_px)
+            return self._maybe_cluttered(spot, CLUTTERED_SHARE_WITH_VEHICLE)
         index = self._choose(self._any_weights)
         width, height = self._sizes_px[index]
         point = (self._random.uniform(0, width), self._random.uniform(0, height))
-        return self._around(index, point, self._log_uniform(*BACKGROUND_ZOOM), side_px)
+        filling_zoom = min(1.0, side_px / min(width, height))
+        zoom = max(self._log_uniform(*BACKGROUND_ZOOM), filling_zoom)
+        spot = self._around(index, point, zoom, side_px)
+        return self._maybe_cluttered(spot, CLUTTERED_SHARE_OF_BACKGROUND)
+
+    def _maybe_cluttered(self, spot: Spot, share: float) -> Spot:
+        if self._random.random() >= share:
+            return spot
+        self._cluttered_count += 1
+        first_sheet = self._cluttered_count // CLUTTERED_CROPS_PER_SHEET
+        return replace(spot, clutter_sheet=first_sheet + self._random.randrange(SHEETS_IN_USE))
 
     def _choose(self, cumulative_weights: list[float]) -> int:
         return self._random.choices(range(len(self._images)), cum_weights=cumulative_weights)[0]
 
     def _log_uniform(self, low: float, high: float) -> float:
-        return low * (high / low) ** self._random.random()
+        return low * math.pow(high / low, self._random.random())
 
     def _turn_deg(self, image: LabelledImage) -> float:
         # Oblique views have an up. Right angles keep upright labels exact.

@@ -42,7 +42,7 @@ def load_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, An
 
 
 def save_weights(path: Path, network: Network, class_names: Sequence[str]) -> None:
-    """Store the large matrices as float16, which halves the file and changes no result that counts."""
+    """The large matrices are stored as float16, which halves the file."""
     tensors = {n: t.half() if t.numel() > 4096 else t for n, t in network.state_dict().items()}
     facts = {"class_names": list(class_names), "widths": asdict(network.widths)}
     save_tensors(path, "weights", tensors, facts)

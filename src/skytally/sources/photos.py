@@ -25,6 +25,7 @@ _HARMLESS_JPEG_FAULTS = ("extraneous bytes", "Invalid SOS", "unknown JFIF", "Unk
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PHOTO_PIXELS)
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 @contextmanager

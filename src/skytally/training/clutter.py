@@ -16,7 +16,13 @@ from skytally.boxes.oriented import corners_from_oriented
 _SIDE_PX = 448
 _CLEARING_PX = 11
 _ZOOM = (0.62, 2.2)  # From crisp to soft, so that sharpness does not give clutter away.
-_STONE_COLOURS = ((170, 165, 160), (150, 130, 115), (215, 210, 205), (110, 105, 110), (190, 170, 140))
+_STONE_COLOURS = (
+    (170, 165, 160),
+    (150, 130, 115),
+    (215, 210, 205),
+    (110, 105, 110),
+    (190, 170, 140),
+)
 _PLANT_COLOURS = ((95, 130, 60), (130, 155, 85), (70, 100, 65), (150, 135, 90), (165, 160, 150))
 
 Chance = np.random.Generator
@@ -102,7 +108,9 @@ def _pattern(chance: Chance) -> Layer:
     row, down = np.divmod(y / _log_uniform(chance, 6, 40), 1)
     column, across = np.divmod(x / _log_uniform(chance, 8, 90) + row * chance.choice((0, 0.5)), 1)
     tones = chance.normal(1, chance.uniform(0, 0.2), (100, 100)).astype(np.float32)
-    light = tones[row.astype(int) % 100, column.astype(int) % 100] * (1 - chance.random() * down / 2)
+    light = tones[row.astype(int) % 100, column.astype(int) % 100] * (
+        1 - chance.random() * down / 2
+    )
     is_joint = (down < chance.uniform(0.08, 0.4)) | (across < chance.uniform(0, 0.15))
     light = np.where(is_joint, np.float32(chance.choice((0.25, 0.5, 1.5))), light)
     colour = _tint(chance, (*_STONE_COLOURS, (170, 90, 70), (55, 65, 100), _PLANT_COLOURS[0]))
@@ -112,7 +120,14 @@ def _pattern(chance: Chance) -> Layer:
     return cv2.blur(light, (2, 2))[..., None] * colour, cover
 
 
-_THINGS: tuple[Callable[[Chance], Layer], ...] = (_stones, _stones, _sticks, _relief, _relief, _pattern)
+_THINGS: tuple[Callable[[Chance], Layer], ...] = (
+    _stones,
+    _stones,
+    _sticks,
+    _relief,
+    _relief,
+    _pattern,
+)
 
 
 @functools.lru_cache(maxsize=96)

@@ -13,17 +13,13 @@ import numpy as np
 import onnx
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval, fuse_linear_bn_eval
 
 from skytally.atomic import replacing
 from skytally.detection.model import METADATA_KEY, ModelSettings
 from skytally.detection.runtime import disable_telemetry
-from skytally.training.network import Network, Stem
+from skytally.training.network import Network, Stem, proposal_margin
 
-MIN_PROPOSAL_LOGIT = -4.0
-# A cell this far below its best neighbour only repeats that neighbour's vehicle.
-MAX_LOGIT_BELOW_NEIGHBOUR = 1.5
 _PACKED = "packed"
 
 
@@ -36,9 +32,7 @@ class _Deployed(nn.Module):
 
     def forward(self, packed: Tensor) -> tuple[Tensor, ...]:
         features = self.network(packed)
-        logit = features.proposal_logit
-        floor = functional.max_pool2d(logit, 3, 1, 1) - MAX_LOGIT_BELOW_NEIGHBOUR
-        cells = torch.nonzero((logit >= floor.clamp(min=MIN_PROPOSAL_LOGIT))[:, 0])
+        cells = torch.nonzero(proposal_margin(features.proposal_logit) >= 0)
         # Quantized kernels and calibration fail on no rows, so a corner cell leads and is dropped.
         cells = torch.cat((torch.zeros(1, 3, dtype=torch.int64), cells))
         found = self.network.describe(features, cells)

@@ -7,10 +7,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from skytally.training.batches import Targets
-from skytally.training.network import Features, Network, Predictions
+from skytally.training.network import Features, Network, Predictions, proposal_margin
 
-# The head trains on each vehicle's nearest cell and on this share of the likeliest cells.
-PROPOSED_SHARE = 0.04
+# The head must train on every kind of cell that it will be given, or it guesses at the rest.
+PROPOSAL_SLACK = 0.3
+MAX_DESCRIBED_SHARE = 0.12
 # The score to learn rises from 0 to 1 between these overlaps with the label.
 SCORED_IOU = (0.3, 0.75)
 MISTAKE_SCORE = 0.25
@@ -67,18 +68,19 @@ def _against_rectangle(
     )
 
 
-def _cells_to_describe(proposal_logit: Tensor, targets: Targets) -> Tensor:
-    logit = proposal_logit.detach().masked_fill(~targets.counted, -torch.inf).flatten()
-    chosen = (targets.heat == 1).flatten()
-    # A fixed count lets the CPU's matrix kernels be reused from step to step.
-    count = 256 * (int(PROPOSED_SHARE * len(logit) + chosen.sum() / 2) // 256 + 1)
-    best = logit.masked_fill(chosen, torch.inf).topk(min(count, len(logit)), sorted=False).indices
+def cells_to_describe(proposal_logit: Tensor, targets: Targets) -> Tensor:
+    margin = proposal_margin(proposal_logit.detach()[:, None])
+    margin = margin.masked_fill(~targets.counted, -torch.inf)
+    margin = margin.masked_fill(targets.heat == 1, torch.inf).flatten()
+    wanted = min(int((margin > -PROPOSAL_SLACK).sum()), int(MAX_DESCRIBED_SHARE * len(margin)))
+    # A few fixed counts let the CPU's matrix kernels be reused from step to step.
+    best = margin.topk(min(256 * (wanted // 256 + 1), len(margin)), sorted=False).indices
     return torch.stack(torch.unravel_index(best, targets.heat.shape), dim=1)
 
 
 def compute_losses(network: Network, features: Features, targets: Targets) -> Losses:
     proposal_logit = features.proposal_logit[:, 0].float()
-    cells = _cells_to_describe(proposal_logit, targets)
+    cells = cells_to_describe(proposal_logit, targets)
     described = network.describe(features, cells)
     at_cells = tuple(cells.T)
     owner, counted = targets.owner[at_cells], targets.counted[at_cells]

@@ -17,6 +17,9 @@ from skytally.detection.model import CELL_PX
 TYPICAL_SIDE_PX = 24.0
 # Weights of at most 64 steps keep 255 * 64 * 2 inside int16, where CPUs without VNNI add pairs.
 WEIGHT_STEPS = 64
+MIN_PROPOSAL_LOGIT = -3.5
+# A cell this far below its best neighbour only repeats that neighbour's vehicle.
+MAX_LOGIT_BELOW_NEIGHBOUR = 1.5
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,12 @@ class Stem(nn.Module):
 def pack_pixels(images: Tensor) -> Tensor:
     """View (B, H, W, 3) as (B, 12, H, W/4): fast int8 kernels need channels in fours."""
     return images.unflatten(2, (-1, 4)).flatten(3).permute(0, 3, 1, 2)
+
+
+def proposal_margin(proposal_logit: Tensor) -> Tensor:
+    """How far each cell is above the bar for the head to describe it."""
+    bar = functional.max_pool2d(proposal_logit, 3, 1, 1) - MAX_LOGIT_BELOW_NEIGHBOUR
+    return (proposal_logit - bar.clamp(min=MIN_PROPOSAL_LOGIT))[:, 0]
 
 
 class Network(nn.Module):

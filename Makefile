@@ -1,0 +1,40 @@
+PYTHON ?= python3
+OUT ?= out/demo
+# Where the public data sets lie; docs/figures.md gives their layout.
+export SKYTALLY_DATA ?= ../shared/data
+BIN := .venv/bin
+
+.PHONY: demo test lint bench accuracy
+
+demo: .venv/.base
+	$(if $(INPUT),$(BIN)/skytally detect "$(INPUT)" --annotate,$(BIN)/skytally demo) -o "$(OUT)"
+
+test: .venv/.dev
+	$(BIN)/pytest -q
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.base .venv-peers/.ready
+	$(BIN)/python benchmarks/speed.py --peers .venv-peers/bin/python
+
+accuracy: .venv/.dev
+	$(BIN)/python benchmarks/accuracy.py
+
+.venv/.base: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/.dev: .venv/.base
+	$(BIN)/pip install -q torch==2.13.0 -e ".[train,dev]"
+	touch $@
+
+# The peers are AGPL, so they never share an environment with skytally.
+.venv-peers/.ready: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install -q -r $<
+	touch $@

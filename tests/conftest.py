@@ -1,0 +1,77 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from skytally.detection.detector import Detector
+from skytally.simulation.car_park import draw_car_park
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def require(is_there, what):
+    if not is_there:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{what} is missing")
+
+
+@pytest.fixture(scope="session")
+def data():
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("SKYTALLY_DATA", default)).absolute()
+    require(folder.is_dir(), f"the data folder {folder}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def detector():
+    return Detector()
+
+
+@pytest.fixture(scope="session")
+def car_park():
+    return draw_car_park(12, seed=1)
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Runs `skytally` in the test's own folder."""
+
+    def run(*arguments):
+        line = [sys.executable, "-m", "skytally", *map(str, arguments)]
+        return subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    require(chromium, "Chromium")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens a file, and fails the test if the page throws or asks for anything else."""
+    context, faults = browser.new_context(offline=True), []
+
+    def opened(path):
+        page = context.new_page()
+        own = (path.as_uri(), "data:", "blob:")
+        page.on("pageerror", faults.append)
+        page.on("request", lambda r: r.url.startswith(own) or faults.append(r.url))
+        page.goto(path.as_uri())
+        return page
+
+    yield opened
+    context.close()
+    assert not faults

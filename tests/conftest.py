@@ -1,12 +1,15 @@
+import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
+import skytally
 from skytally.detection.detector import Detector
 from skytally.simulation.car_park import draw_car_park
 
@@ -35,6 +38,20 @@ def detector():
 @pytest.fixture(scope="session")
 def car_park():
     return draw_car_park(12, seed=1)
+
+
+@pytest.fixture(scope="session")
+def drawn(tmp_path_factory):
+    """Twelve photos of 40 cars, with no GPS bias, so that places can be checked closely."""
+    flight = skytally.Flight(height_m=45, width_px=960, overlap=0.75, gps_bias_m=0)
+    return skytally.simulate(tmp_path_factory.mktemp("drawn"), vehicles=40, flight=flight)
+
+
+@pytest.fixture(scope="session")
+def two_visits(tmp_path_factory):
+    flight = skytally.Flight(height_m=45, width_px=960, overlap=0.75, gps_bias_m=4)
+    folder = tmp_path_factory.mktemp("visits")
+    return skytally.simulate(folder, vehicles=60, visits=2, flight=flight, seed=3)
 
 
 @pytest.fixture
@@ -67,6 +84,7 @@ def open_page(browser):
     def opened(path):
         page = context.new_page()
         own = (path.as_uri(), "data:", "blob:")
+        page.set_default_timeout(15_000)
         page.on("pageerror", faults.append)
         page.on("request", lambda r: r.url.startswith(own) or faults.append(r.url))
         page.goto(path.as_uri())
@@ -75,3 +93,10 @@ def open_page(browser):
     yield opened
     context.close()
     assert not faults
+
+
+@pytest.fixture(scope="session")
+def brighton_cars(data):
+    """The six parked cars, then two difficult ones."""
+    features = json.loads((data / "flights/brighton/cars.geojson").read_text())["features"]
+    return np.array([one["geometry"]["coordinates"] for one in features])

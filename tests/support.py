@@ -1,8 +1,10 @@
 import csv
 import json
+import re
 
 import numpy as np
 from PIL import Image
+from pyproj import Geod
 
 
 def read_rows(path):
@@ -18,6 +20,39 @@ def save_photo(path, rgb, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(rgb).save(path, **options)
     return path
+
+
+def read_properties(path):
+    return [one["properties"] for one in json.loads(path.read_text())["features"]]
+
+
+def lonlat_of(things):
+    """Of vehicles, or of GeoJSON properties."""
+    rows = [one if isinstance(one, dict) else vars(one) for one in things]
+    return np.array([(row["lon"], row["lat"]) for row in rows]).reshape(-1, 2)
+
+
+def distances_m(first, second):
+    """From each of one (N, 2) array of longitudes and latitudes to each of another."""
+    ends = np.broadcast_arrays(*first.T[:, :, None], *second.T)
+    return Geod(ellps="WGS84").inv(*ends)[2]
+
+
+def retag(source, target, xmp=(), drop_gps=False, exif=()):
+    """Copy a JPEG with other DJI values in its XMP (None removes one), or other EXIF."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with Image.open(source) as photo:
+        tags, packet = photo.getexif(), photo.info["xmp"].decode()
+        tags.get_ifd(0x8769).update(exif)
+        tags.get_ifd(0x8825)
+        if drop_gps:
+            del tags[0x8825]
+        for name, change in dict(xmp).items():
+            old = re.search(f'drone-dji:{name}="([^"]*)"', packet)
+            value = change(float(old[1])) if callable(change) else change
+            packet = packet.replace(old[0], "" if value is None else f'drone-dji:{name}="{value}"')
+        photo.save(target, quality="keep", exif=tags, xmp=packet.encode())
+    return target
 
 
 def boxes_on_each(cars, found):

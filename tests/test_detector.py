@@ -16,7 +16,7 @@ from skytally.simulation.car_park import draw_car_park
 @given(st.integers(1, 5000), st.integers(1, 5000), st.sampled_from([256, 1536]))
 def test_every_point_belongs_to_one_tile_that_sees_round_it(width, height, core_px):
     points = np.random.default_rng(width).uniform(0, (width, height), (200, 2))
-    tiles = plan_tiles((width, height), core_px, 64)
+    tiles = plan_tiles((width, height), (core_px, 512), 64)
     assert (sum(tile.holds(points, 0) for tile in tiles) == 1).all()
     for tile in tiles:
         own = points[tile.holds(points, 0)]
@@ -36,7 +36,7 @@ def test_a_car_of_any_size_comes_out_once_and_whole(detector, length_px):
 def test_seams_neither_split_nor_repeat_a_car(detector, monkeypatch):
     rgb, cars = draw_car_park(60, seed=3)
     whole = detector(rgb)
-    monkeypatch.setattr(detector_module, "TILE_CORE_PX", 128)
+    monkeypatch.setattr(detector_module, "TILE_CORE_PX", (128, 128))
     tiled = detector(rgb)
     assert (boxes_on_each(cars, tiled) == 1).all()
     assert abs(len(tiled) - len(whole)) <= 1

@@ -8,20 +8,30 @@ from skytally.errors import InputError, SkytallyError
 if TYPE_CHECKING:
     from skytally.boxes.detections import Detections
     from skytally.detection.detector import Detector
-    from skytally.jobs.detect import DetectResult, detect
+    from skytally.jobs.detect import detect
     from skytally.jobs.evaluate import EvaluateResult, evaluate
+    from skytally.jobs.publish import DetectResult
+    from skytally.jobs.report import report
+    from skytally.jobs.simulate import SimulateResult, simulate
     from skytally.jobs.train import TrainResult, train
+    from skytally.simulation.flight import Flight
+    from skytally.survey.result import Vehicle
 
 __all__ = [
     "DetectResult",
     "Detections",
     "Detector",
     "EvaluateResult",
+    "Flight",
     "InputError",
+    "SimulateResult",
     "SkytallyError",
     "TrainResult",
+    "Vehicle",
     "detect",
     "evaluate",
+    "report",
+    "simulate",
     "train",
 ]
 
@@ -29,7 +39,12 @@ __all__ = [
 _NAMES_BY_MODULE = {
     "boxes.detections": ("Detections",),
     "detection.detector": ("Detector",),
-    "jobs.detect": ("DetectResult", "detect"),
+    "jobs.detect": ("detect",),
+    "jobs.publish": ("DetectResult",),
+    "jobs.report": ("report",),
+    "jobs.simulate": ("SimulateResult", "simulate"),
+    "simulation.flight": ("Flight",),
+    "survey.result": ("Vehicle",),
     "jobs.evaluate": ("EvaluateResult", "evaluate"),
     "jobs.train": ("TrainResult", "train"),
 }

@@ -4,18 +4,20 @@ import sys
 
 import typer
 
-from skytally.cli import detect, models
+from skytally.cli import detect, models, simulate
 from skytally.cli.terminal import NOTHING_DONE, complain
 from skytally.errors import SkytallyError
 
 app = typer.Typer(
-    help="Find the vehicles in drone photos.",
+    help="Find the vehicles in drone photos and orthomosaics, and put each on the map once.",
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
 app.command()(detect.detect)
+app.command()(detect.report)
 app.command()(detect.demo)
+app.command()(simulate.simulate)
 app.command()(models.train)
 app.command("eval")(models.evaluate)
 

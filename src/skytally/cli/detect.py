@@ -1,4 +1,4 @@
-"""The commands that find vehicles."""
+"""The commands that find and count vehicles."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,11 +10,29 @@ import skytally
 from skytally.cli import options
 from skytally.cli.terminal import finish, printable, progress_shown
 
+Zones = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Polygons to count in: GeoJSON, GeoPackage, KML or Shapefile."),
+]
+Formats = Annotated[
+    list[str] | None,
+    Option("--format", metavar="gpkg|kml", help="Also write vehicles, zones and coverage so."),
+]
+
 
 def _conclude(result: "skytally.DetectResult") -> None:
+    for note in result.notes:
+        more = f" and {len(note.sources) - 1} more" if len(note.sources) > 1 else ""
+        about = f"{note.sources[0]}{more}: " if note.sources else ""
+        typer.echo(printable(f"note: {about}{note.text}"), err=True)
+    detections = sum(map(len, result.detections.values()))
+    vehicles = "" if result.vehicles is None else f". Vehicles on the map: {len(result.vehicles)}"
     by_class = ", ".join(f"{name} {count}" for name, count in result.by_class.items())
-    total = sum(result.by_class.values())
-    typer.echo(printable(f"Images: {len(result.detections)}. Detections: {total} ({by_class})."))
+    typer.echo(
+        printable(
+            f"Images: {len(result.detections)}. Detections: {detections}{vehicles} ({by_class})."
+        )
+    )
     if result.report:
         typer.echo(printable(f"Report: {result.report.absolute()}"))
     finish(result.failed, did_any=bool(result.detections))
@@ -22,22 +40,55 @@ def _conclude(result: "skytally.DetectResult") -> None:
 
 def detect(
     inputs: Annotated[
-        list[Path], Argument(metavar="INPUT...", help="Photos, or folders to search downwards.")
+        list[str], Argument(metavar="INPUT...", help="Photos, rasters, folders of them, or URLs.")
     ],
     output: options.Output,
     score: options.Score = None,
+    zones: Zones = None,
+    area: Annotated[
+        Path | None, Option(metavar="FILE", help="Polygons to limit the work to.")
+    ] = None,
+    formats: Formats = None,
+    height: Annotated[
+        float | None, Option(metavar="METRES", help="The camera's height above the ground.")
+    ] = None,
+    terrain: Annotated[
+        Path | None,
+        Option(metavar="DEM", help="An elevation raster, for ground that is not level."),
+    ] = None,
+    pitch: Annotated[
+        float | None, Option(metavar="DEGREES", help="For photos with no attitude; -90 is down.")
+    ] = None,
+    fov: Annotated[
+        float | None, Option(metavar="DEGREES", help="The field of view across the photo's width.")
+    ] = None,
+    gsd: Annotated[
+        float | None, Option(metavar="METRES", help="A pixel's width, where an input gives none.")
+    ] = None,
+    crs: Annotated[
+        str | None, Option("--crs", metavar="EPSG:N", help="For rasters that name no CRS.")
+    ] = None,
     model: options.ModelFile = None,
     threads: options.Threads = None,
     suppression: options.Suppression = "linear",
     annotate: Annotated[bool, Option("--annotate", help="Save pictures with boxes.")] = False,
     report: options.Report = True,
 ) -> None:
-    """Find the vehicles in JPEG, PNG, TIFF and WebP files."""
+    """Find the vehicles in photos and rasters, and map each once."""
     with progress_shown() as progress:
         result = skytally.detect(
             inputs,
             output,
             score=score,
+            zones=zones,
+            area=area,
+            formats=formats or (),
+            height=height,
+            terrain=terrain,
+            pitch=pitch,
+            fov=fov,
+            gsd=gsd,
+            crs=crs,
             model=model,
             threads=threads,
             suppression=suppression,
@@ -48,8 +99,23 @@ def detect(
     _conclude(result)
 
 
+def report(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A folder that `detect` wrote.")],
+    vehicles: Annotated[
+        Path | None, Option(metavar="FILE", help="Corrected vehicles. Default: vehicles.geojson.")
+    ] = None,
+    zones: Zones = None,
+    score: Annotated[float | None, Option(metavar="S", help="A new least score to count.")] = None,
+    formats: Formats = None,
+) -> None:
+    """Count again with corrections, new zones or a new score."""
+    _conclude(
+        skytally.report(folder, vehicles=vehicles, zones=zones, score=score, formats=formats or ())
+    )
+
+
 def demo(output: options.Output = Path("skytally-demo")) -> None:
-    """Draw a car park and find its cars."""
+    """Draw a flight over a car park, and survey it."""
     from skytally.jobs import demo as job
 
     typer.echo(job.NOTE)

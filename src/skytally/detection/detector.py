@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import get_args
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from skytally.boxes.detections import Detections
 from skytally.boxes.suppression import Suppression
+from skytally.detection import closer
 from skytally.detection.fusion import fuse, suppress_rivals
 from skytally.detection.model import CELL_PX, SHIPPED_MODEL, Candidates, Model, join_candidates
 from skytally.detection.tiles import Tile, plan_tiles
@@ -20,7 +21,7 @@ from skytally.sources.photos import read_photo
 DEFAULT_SUPPRESSION: Suppression = "linear"
 # The network knows vehicles of up to 120 px, so three halvings reach past 400 px.
 ZOOMS = (1.0, 0.5, 0.25, 0.125)
-TILE_CORE_PX = 1536
+TILE_CORE_PX = (1536, 1536)
 TILE_MARGIN_PX = 64
 MIN_CELL_SCORE = 0.02
 
@@ -37,6 +38,10 @@ def _pyramid(rgb: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
             return
         even = rgb[: 2 * rows, : 2 * columns]
         rgb = cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+def _collect(tiles: list[Future[Candidates]]) -> Candidates:
+    return join_candidates([tile.result() for tile in tiles])
 
 
 class Detector:
@@ -68,28 +73,40 @@ class Detector:
         self.suppression = suppression
         self._pool = ThreadPoolExecutor(self.threads)
 
-    def __call__(self, image: np.ndarray | str | os.PathLike[str]) -> Detections:
+    def __call__(
+        self, image: np.ndarray | str | os.PathLike[str], look_closer: bool = True
+    ) -> Detections:
+        """Turn `look_closer` off to save time where no vehicle is under about 30 px long."""
         rgb = read_photo(Path(image)) if isinstance(image, str | os.PathLike) else np.asarray(image)
         if rgb.ndim != 3 or rgb.shape[2] != 3 or rgb.dtype != np.uint8 or not rgb.size:
             raise SkytallyError(f"expected (H, W, 3) uint8 pixels, not {rgb.shape} {rgb.dtype}")
+        size_px = rgb.shape[1], rgb.shape[0]
         pending = {
-            zoom: [
-                self._pool.submit(self._search_tile, level, tile, zoom)
-                for tile in plan_tiles((level.shape[1], len(level)), TILE_CORE_PX, TILE_MARGIN_PX)
-            ]
+            zoom: self._start(
+                level, plan_tiles((level.shape[1], len(level)), TILE_CORE_PX, TILE_MARGIN_PX), zoom
+            )
             for zoom, level in _pyramid(rgb)
         }
-        found = fuse(
-            {z: join_candidates([t.result() for t in tiles]) for z, tiles in pending.items()}
-        )
-        return self._finish(suppress_rivals(found, self.suppression), rgb.shape[1::-1])
+        look = closer.plan_closer_look(_collect(pending[1.0]), size_px) if look_closer else None
+        if look and look.tiles:
+            pending[closer.ZOOM] = self._start(rgb, look.tiles, closer.ZOOM)
+        found = fuse({zoom: _collect(tiles) for zoom, tiles in pending.items()}, look)
+        return self._finish(suppress_rivals(found, self.suppression), size_px)
+
+    def _start(self, level: np.ndarray, tiles: list[Tile], zoom: float) -> list[Future[Candidates]]:
+        return [self._pool.submit(self._search_tile, level, tile, zoom) for tile in tiles]
 
     def _search_tile(self, level: np.ndarray, tile: Tile, zoom: float) -> Candidates:
-        found = self.model.run(tile.cut(level))
+        """`level` is at this zoom already, unless the zoom enlarges."""
+        if zoom > 1:
+            found = self.model.run(cv2.resize(tile.cut(level), None, fx=zoom, fy=zoom))
+            found.boxes[:, :6] /= zoom
+        else:
+            found = self.model.run(tile.cut(level))
         found.boxes[:, :2] += tile.window[:2]
         # With the slack, two tiles that place a vehicle on each other's side cannot both drop it.
         is_kept = (found.score >= MIN_CELL_SCORE) & tile.holds(found.boxes[:, :2], CELL_PX)
-        found.boxes[:, :6] /= zoom
+        found.boxes[:, :6] /= min(zoom, 1)
         return found.take(is_kept)
 
     def _finish(self, found: Candidates, size_px: tuple[int, ...]) -> Detections:

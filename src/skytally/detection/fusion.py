@@ -10,6 +10,7 @@ from skytally.boxes.overlap import (
     upright_iou,
 )
 from skytally.boxes.suppression import Pairs, Suppression, leaders, suppress
+from skytally.detection.closer import CloserLook
 from skytally.detection.model import Candidates, join_candidates
 
 # How far the network is believed about a vehicle that it sees this many pixels long.
@@ -21,18 +22,20 @@ BEST_SCALE_SHARE = 0.5
 PART_SHARE = 0.8
 
 
-def _trust(length_px: np.ndarray, zooms: np.ndarray) -> np.ndarray:
-    """(N, zooms), with 1 at the zoom that suits each vehicle best."""
-    trust = np.interp(length_px[:, None] * zooms, *TRUST_BY_LENGTH_PX)
+def _trust(boxes: np.ndarray, zooms: np.ndarray, closer: CloserLook | None) -> np.ndarray:
+    """(N, zooms), with 1 at the zoom that suits each vehicle best, of those that saw it."""
+    trust = np.interp(np.maximum(boxes[:, 4:5], boxes[:, 5:6]) * zooms, *TRUST_BY_LENGTH_PX)
+    if closer:
+        trust[:, zooms > 1] *= closer.covers(boxes)[:, None]
     return np.asarray(trust / trust.max(1, keepdims=True))
 
 
-def fuse(by_zoom: dict[float, Candidates]) -> Candidates:
+def fuse(by_zoom: dict[float, Candidates], closer: CloserLook | None) -> Candidates:
     """Average the boxes that agree. A scale that should have seen one, and did not, lowers it."""
     zooms = np.array(list(by_zoom))
     level = np.repeat(np.arange(len(zooms)), [len(one.score) for one in by_zoom.values()])
     found = join_candidates(list(by_zoom.values()))
-    trust = _trust(found.length_px, zooms)[np.arange(len(level)), level]
+    trust = _trust(found.boxes, zooms, closer)[np.arange(len(level)), level]
     order = np.argsort(-found.score * trust, kind="stable")
     order = order[trust[order] > 0.02]
     found, level, trust = found.take(order), level[order], trust[order]
@@ -54,7 +57,7 @@ def fuse(by_zoom: dict[float, Candidates]) -> Candidates:
     boxes = mean(found.boxes)
     best = np.zeros((len(heads), len(zooms)))
     np.maximum.at(best, (group, level), found.score)
-    trust = _trust(boxes[:, 4:6].max(1), zooms)
+    trust = _trust(boxes, zooms, closer)
     said = best * trust
     score = BEST_SCALE_SHARE * said.max(1) + (1 - BEST_SCALE_SHARE) * said.sum(1) / trust.sum(1)
     return Candidates(boxes, score, mean(found.class_probability))

@@ -1,22 +1,19 @@
-"""`skytally demo`: the whole job on a drawn car park."""
+"""`skytally demo`: the whole job on a drawn flight."""
 
-from skytally.atomic import replacing
-from skytally.jobs.detect import DetectResult, detect
+from skytally.jobs.detect import detect
 from skytally.jobs.paths import PathArgument, output_folder
-from skytally.outputs.annotated import claim_folder
-from skytally.outputs.pictures import encode_jpeg
-from skytally.simulation.car_park import draw_car_park
+from skytally.jobs.publish import DetectResult
+from skytally.jobs.simulate import simulate
+from skytally.simulation.flight import Flight
 
-CAR_COUNT = 60
+CAR_COUNT = 120
 NOTE = (
-    f"This car park is drawn, not photographed. It holds {CAR_COUNT} cars."
+    f"This flight is drawn, not photographed. Its car park holds {CAR_COUNT} cars."
     " Drawn cars say nothing about accuracy on real photos."
 )
 
 
 def demo(output: PathArgument) -> DetectResult:
     folder = output_folder(output)
-    photo = claim_folder(folder / "drawn") / "car-park.jpg"
-    with replacing(photo) as draft:
-        draft.write_bytes(encode_jpeg(draw_car_park(CAR_COUNT).rgb, quality=92))
-    return detect(photo, folder, annotate=True, note=NOTE)
+    drawn = simulate(folder / "drawn", vehicles=CAR_COUNT, flight=Flight(overlap=0.75))
+    return detect(drawn.flight, folder, zones=drawn.zones, note=NOTE)

@@ -1,56 +1,95 @@
-"""`skytally detect`: photos in; a table, a summary and a report out."""
+"""`skytally detect`: photos and rasters in; each vehicle once, on the map, out."""
 
-import heapq
+import tempfile
 import time
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TypeVar
 
-import numpy as np
+import shapely
+from pyproj import CRS
+from pyproj.exceptions import CRSError
 
-from skytally.boxes.detections import Detections
 from skytally.boxes.suppression import Suppression
 from skytally.detection.detector import DEFAULT_SUPPRESSION, Detector
-from skytally.errors import InputError
-from skytally.jobs.parallel import map_images, photo_pixels
-from skytally.jobs.paths import PathArgument, listed_paths, output_folder
+from skytally.errors import InputError, SkytallyError
+from skytally.geo.terrain import Terrain
+from skytally.geo.zones import read_zones
+from skytally.jobs.annotate import annotate_sources, claim_annotated
+from skytally.jobs.assemble import assemble, covered_by, drop_impossible_sizes
+from skytally.jobs.parallel import map_images
+from skytally.jobs.paths import PathArgument, listed_texts, output_folder
 from skytally.jobs.progress import Progress, no_progress
-from skytally.outputs import pictures
-from skytally.outputs.annotated import AnnotatedFolder
-from skytally.outputs.pages import write_page
-from skytally.outputs.summary import write_summary
-from skytally.outputs.tables import DETECTION_COLUMNS, detection_rows, write_table
-from skytally.sources.inputs import find_files
-from skytally.sources.photos import PHOTO_SUFFIXES, read_photo
+from skytally.jobs.publish import DetectResult, check_formats, publish
+from skytally.jobs.search_photos import PhotoSearch, first_view, may_show
+from skytally.jobs.search_rasters import RasterSearch
+from skytally.jobs.searching import Searcher
+from skytally.sources.inputs import find_inputs
+from skytally.sources.opening import INPUT_SUFFIXES, Photo, open_source
+from skytally.sources.rasters import Raster
+from skytally.survey.placing import Hints
+from skytally.survey.result import Survey
+from skytally.survey.sightings import Sightings
+from skytally.survey.views import View
+from skytally.survey.visits import number_visits
 
-PREVIEWS, PREVIEW_SIDE_PX = 24, 900
-GALLERY_CROPS, CROP_SIDE_PX = 120, 96
+# Weak sightings back up strong ones, and let `skytally report` lower the score.
+LOWEST_KEPT_SCORE = 0.15
+GSD_LIMITS_M = (0.0005, 100.0)
 
-
-@dataclass(frozen=True)
-class DetectResult:
-    detections: dict[str, Detections]  # by source, for every input that was read
-    failed: list[InputError]
-    by_class: dict[str, int]
-    report: Path | None
-
-
-class _Crop(NamedTuple):
-    score: float
-    class_name: str
-    source: str
-    jpeg: bytes
+Done = TypeVar("Done")
 
 
-def _least_sure(source: Path, rgb: np.ndarray, found: Detections) -> list[_Crop]:
-    crops = []
-    for one in found[-GALLERY_CROPS:]:
-        name = str(one.class_name[0])
-        crop = pictures.crop_around(rgb, one.xyxy[0], CROP_SIDE_PX, pictures.class_colour(name))
-        crops.append(_Crop(float(one.score[0]), name, str(source), pictures.encode_jpeg(crop)))
-    return crops
+def _successes(outcomes: Iterable[Done | InputError], failed: list[InputError]) -> Iterable[Done]:
+    for outcome in outcomes:
+        if isinstance(outcome, InputError):
+            failed.append(outcome)
+        else:
+            yield outcome
+
+
+def _search(
+    sources: Sequence[Photo | Raster],
+    searcher: Searcher,
+    hints: Hints,
+    area: shapely.Geometry | None,
+    failed: list[InputError],
+    progress: Progress,
+) -> list[View]:
+    done = 0.0
+
+    def advance(share: float, name: str) -> None:
+        nonlocal done
+        done += share
+        progress(0.9 * done / len(sources), Path(name).name)
+
+    photos = [source for source in sources if isinstance(source, Photo)]
+    first_views = [first_view(photo, hints, searcher) for photo in photos]
+    search = PhotoSearch(photos, first_views, searcher)
+    views = []
+    for view in _successes(
+        search.search([v for v in first_views if not area or may_show(v, area)]), failed
+    ):
+        views.append(view)
+        advance(1, view.name)
+    rasters = [source for source in sources if isinstance(source, Raster)]
+    views += _successes(RasterSearch(rasters, searcher, area).search(advance), failed)
+
+    progress(0.9, "aligning")
+    for view, visit in zip(views, number_visits(views, list(covered_by(views))), strict=True):
+        view.visit = visit
+    list(_successes(search.search(search.mend()), failed))
+    for view in views if searcher.knows_sizes else ():
+        drop_impossible_sizes(view)
+    place = {source.name: row for row, source in enumerate(sources)}
+    return sorted(views, key=lambda view: place[view.name])
+
+
+def _parse_crs(text: str | None) -> CRS | None:
+    try:
+        return CRS.from_user_input(text) if text else None
+    except CRSError as error:
+        raise SkytallyError(f"{text!r} is not a CRS; give one such as EPSG:32615") from error
 
 
 def detect(
@@ -58,6 +97,15 @@ def detect(
     output: PathArgument,
     *,
     score: float | None = None,
+    gsd: float | None = None,
+    height: float | None = None,
+    pitch: float | None = None,
+    fov: float | None = None,
+    terrain: PathArgument | None = None,
+    crs: str | None = None,
+    zones: PathArgument | None = None,
+    area: PathArgument | None = None,
+    formats: Collection[str] = (),
     model: PathArgument | None = None,
     threads: int | None = None,
     suppression: Suppression = DEFAULT_SUPPRESSION,
@@ -66,51 +114,46 @@ def detect(
     note: str = "",
     progress: Progress = no_progress,
 ) -> DetectResult:
-    """Find the vehicles in files and folders. An input that fails is listed, and the rest done.
+    """Survey files, folders and URLs. An input that fails is listed, and the rest are done.
 
-    `note` is shown under the report's title.
+    The arguments are the command's options: `gsd` and `height` in metres, `pitch` and `fov` in
+    degrees. `note` is shown under the report's title.
     """
     started_s = time.perf_counter()
+    if gsd is not None and not GSD_LIMITS_M[0] <= gsd <= GSD_LIMITS_M[1]:
+        raise SkytallyError("gsd must be from {} to {} metres a pixel".format(*GSD_LIMITS_M))
     detector = Detector(score, threads, model, suppression)
-    folder = output_folder(output)
-    sources, failed = find_files(listed_paths(inputs), PHOTO_SUFFIXES, folder)
-    annotated = AnnotatedFolder(folder / "annotated", sources) if annotate else None
-    previewed = set(sources[:: len(sources) // (PREVIEWS + 1) + 1] if report else ())
-    previews: dict[str, bytes] = {}
-
-    def search(source: Path) -> tuple[Detections, list[_Crop]]:
-        rgb = read_photo(source)
-        found = detector(rgb)
-        crops = _least_sure(source, rgb, found) if report else []
-        if source in previewed:
-            previews[str(source)] = pictures.preview(rgb, found, PREVIEW_SIDE_PX)
-        if annotated:
-            annotated.draw(source, rgb, found)
-        return found, crops
-
-    detections: dict[str, Detections] = {}
-    gallery: list[_Crop] = []
-    outcomes = map_images(search, sources, photo_pixels, detector.threads)
-    for done, (source, outcome) in enumerate(zip(sources, outcomes, strict=True), 1):
-        if isinstance(outcome, InputError):
-            failed.append(outcome)
-        else:
-            detections[str(source)] = outcome[0]
-            gallery = heapq.nsmallest(GALLERY_CROPS, gallery + outcome[1])
-        progress(done / len(sources), source.name)
-
-    rows = (row for source, found in detections.items() for row in detection_rows(source, found))
-    write_table(folder / "detections.csv", DETECTION_COLUMNS, rows)
-    counted = Counter(name for found in detections.values() for name in found.class_name.tolist())
-    by_class = {name: counted[name] for name in detector.model.settings.class_names}
-    settings = {"score": detector.score, "model": model, "suppression": suppression}
-    facts = {
-        "detections": counted.total(),
-        "vehicles": None,
-        "by_class": by_class,
-        "settings": settings | {"threads": detector.threads},
+    score, detector.score = detector.score, min(detector.score, LOWEST_KEPT_SCORE)
+    hints = Hints(height, pitch, fov, Terrain(Path(terrain)) if terrain else None)
+    within = shapely.union_all([zone.shape for zone in read_zones(Path(area))]) if area else None
+    given = {
+        "gsd": gsd,
+        "height": height,
+        "pitch": pitch,
+        "fov": fov,
+        "terrain": terrain,
+        "crs": crs,
     }
-    summary = write_summary(folder, len(detections) + len(failed), failed, facts, started_s)
-    shown = {"detections": detections, "previews": previews, "gallery": gallery, "note": note}
-    page = write_page(folder, "detect.html", summary=summary, **shown) if report else None
-    return DetectResult(detections, failed, by_class, page)
+    settings = given | {"area": area, "model": model, "suppression": suppression}
+    settings |= {"threads": detector.threads, "formats": check_formats(formats)}  # type: ignore[dict-item]
+    class_names, fallback_crs = list(detector.model.settings.class_names), _parse_crs(crs)
+    blank = Survey([], [], Sightings.of([]), [], [], class_names, score, detector.score, settings)
+    blank.zones, blank.note = read_zones(Path(zones)) if zones else [], note
+
+    folder = output_folder(output)
+    found, blank.failed = find_inputs(listed_texts(inputs), INPUT_SUFFIXES, folder)
+    found = [one for one in found if one.url or not (terrain and Path(one.name).samefile(terrain))]
+    pictures = claim_annotated(folder, [one.name for one in found]) if annotate else {}
+    with tempfile.TemporaryDirectory() as downloads:
+        opened = map_images(
+            lambda one: open_source(one, fallback_crs, Path(downloads)), found, lambda _: 0, 1
+        )
+        sources = list(_successes(opened, blank.failed))
+        views = _search(sources, Searcher(detector, gsd), hints, within, blank.failed, progress)
+        if within and sources and not views and not blank.failed:
+            raise InputError(str(area), "no input shows any of this area")
+        progress(0.95, "merging")
+        result = publish(folder, assemble(blank, views, within), report, started_s)
+        if annotate:
+            annotate_sources(sources, result.detections, pictures, detector.threads)
+    return result

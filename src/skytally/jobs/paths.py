@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from skytally.errors import InputError, SkytallyError
+from skytally.sources.inputs import DRAWN_MARKER
 
 PathArgument = str | os.PathLike[str]
 
 
-def listed_paths(given: PathArgument | Iterable[PathArgument]) -> list[Path]:
-    paths = [Path(given)] if isinstance(given, str | os.PathLike) else [Path(p) for p in given]
+def listed_texts(given: PathArgument | Iterable[PathArgument]) -> list[str]:
+    paths = [os.fspath(one) for one in ([given] if isinstance(given, str | os.PathLike) else given)]
     if not paths:
         raise SkytallyError("no input was given")
     return list(dict.fromkeys(paths))
@@ -25,4 +26,13 @@ def output_folder(given: PathArgument) -> Path:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise InputError(folder, f"cannot be the output folder: {error.strerror}") from error
+    return folder
+
+
+def claim_folder(folder: Path) -> Path:
+    """Mark a folder as holding only skytally's pictures; refuse one that holds a user's files."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / DRAWN_MARKER).exists() and any(folder.iterdir()):
+        raise InputError(folder, "holds files that skytally did not write; choose another -o")
+    (folder / DRAWN_MARKER).touch()
     return folder

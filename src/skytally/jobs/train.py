@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skytally.errors import InputError, SkytallyError
-from skytally.jobs.paths import PathArgument, listed_paths, output_folder
+from skytally.jobs.paths import PathArgument, listed_texts, output_folder
 from skytally.jobs.progress import Progress, no_progress
 from skytally.labels.coco import read_coco
 from skytally.labels.dataset import LabelSet
@@ -68,7 +68,7 @@ def train(
         from skytally.training.run import Budget, Run
     except ModuleNotFoundError as error:
         raise SkytallyError(f"training needs {error.name}: install skytally[train]") from error
-    paths, start_weights = listed_paths(data), Path(weights) if weights else None
+    paths, start_weights = list(map(Path, listed_texts(data))), Path(weights) if weights else None
     progress(0.0, "reading images")
     store = ImageStore()
     sets = store.load(_read_sets(paths))

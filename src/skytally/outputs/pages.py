@@ -9,7 +9,7 @@ import jinja2
 from skytally.atomic import replacing
 
 
-def _data_url(picture: bytes | Path) -> str:
+def data_url(picture: bytes | Path) -> str:
     """JPEG bytes, or a PNG file."""
     kind, content = (
         ("png", picture.read_bytes()) if isinstance(picture, Path) else ("jpeg", picture)
@@ -17,7 +17,8 @@ def _data_url(picture: bytes | Path) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def write_page(folder: Path, template: str, **values: Any) -> Path:
+def write_page(folder: Path, template: str, shared_folder: str = "", **values: Any) -> Path:
+    """`shared_folder` is left off the paths shown, since a page is often sent to someone else."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("skytally.outputs"),
         autoescape=True,
@@ -25,7 +26,8 @@ def write_page(folder: Path, template: str, **values: Any) -> Path:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters["data_url"] = _data_url
+    pages.filters["short"] = lambda name: name.removeprefix(shared_folder)
+    pages.filters["data_url"] = data_url
     pages.filters["figure"] = lambda value, spec=".3f": "" if value is None else format(value, spec)
     path = folder / "report.html"
     with replacing(path) as draft:

@@ -55,10 +55,18 @@ def draw_boxes(rgb: np.ndarray, found: Detections, with_text: bool) -> None:
             )
 
 
-def preview(rgb: np.ndarray, found: Detections, max_side_px: int) -> bytes:
-    small = shrink(rgb, max_side_px)
-    draw_boxes(small, found.moved(max(small.shape[:2]) / max(rgb.shape[:2])), with_text=False)
-    return encode_jpeg(small)
+def crop_along(
+    rgb: np.ndarray, oriented: np.ndarray, size_px: tuple[int, int], length_px: int
+) -> np.ndarray:
+    """A view of an oriented box, turned to lie across it with this length."""
+    x, y, own_length_px, _, angle_deg = oriented.tolist()
+    reach_px = own_length_px * size_px[0] / length_px * 0.6 + 2
+    left, top = int(max(x - reach_px, 0)), int(max(y - reach_px, 0))
+    near = rgb[top : int(y + reach_px) + 1, left : int(x + reach_px) + 1]
+    centre = (x - left - 0.5, y - top - 0.5)
+    affine = cv2.getRotationMatrix2D(centre, angle_deg - 90, length_px / own_length_px)
+    affine[:, 2] += np.divide(size_px, 2) - 0.5 - centre
+    return cv2.warpAffine(near, affine, size_px, borderValue=(40, 40, 40))
 
 
 def crop_around(

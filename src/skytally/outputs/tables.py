@@ -1,16 +1,33 @@
 """CSV files that a spreadsheet opens safely."""
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from skytally.atomic import replacing
-from skytally.boxes.detections import Detections
+from skytally.survey.counting import ZoneCount
+from skytally.survey.result import Survey
 
 DETECTION_COLUMNS = (
     *("source", "frame", "class", "score", "x1", "y1", "x2", "y2"),
     *("cx", "cy", "length_px", "width_px", "angle_deg"),
     *("lon", "lat", "length_m", "width_m", "heading_deg", "vehicle_id"),
+)
+COUNT_COLUMNS = (
+    "name",
+    "direction",
+    "class",
+    "count",
+    "visit",
+    "capacity",
+    "occupancy",
+    "covered_share",
+)
+VISIT_COLUMNS = (
+    *("visit", "start", "covered_share", "count", "occupancy"),
+    *("arrivals", "stays", "departures", "turnover"),
 )
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
@@ -25,16 +42,55 @@ def plain_path(path: str) -> str:
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """None and NaN become empty cells."""
     with (
         replacing(path) as draft,
         draft.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
     ):
         writer = csv.writer(file)
         writer.writerow(columns)
-        writer.writerows(rows)
+        writer.writerows([cell if cell == cell else None for cell in row] for row in rows)
 
 
-def detection_rows(source: str, found: Detections) -> Iterator[list[object]]:
-    arrays = (found.class_name, found.score.round(4), found.xyxy.round(2), found.oriented.round(2))
-    for name, score, xyxy, oriented in zip(*(array.tolist() for array in arrays), strict=True):
-        yield [plain_path(source), 0, plain_text(name), score, *xyxy, *oriented, *[""] * 6]
+def write_detections(path: Path, survey: Survey) -> None:
+    seen, counted = survey.shown, {vehicle.id for vehicle in survey.counted}
+    names = [plain_path(source.name) for source in survey.sources]
+    pixels = (seen.score.round(4), seen.xyxy.round(2), seen.oriented.round(2))
+    ground = (seen.lonlat.round(8), seen.size_m.round(2), seen.heading_deg.round(1))
+    columns = (seen.source.tolist(), seen.class_name.tolist(), seen.vehicle_id.tolist())
+    rows = (
+        [
+            names[source],
+            0,
+            plain_text(name),
+            *numbers.tolist(),
+            vehicle if vehicle in counted else None,
+        ]
+        for source, name, vehicle, numbers in zip(
+            *columns, np.column_stack(pixels + ground), strict=True
+        )
+    )
+    write_table(path, DETECTION_COLUMNS, rows)
+
+
+def write_counts(path: Path, counts: Sequence[ZoneCount]) -> None:
+    rows = (
+        [
+            plain_text(c.zone.name),
+            None,
+            plain_text(name),
+            number,
+            c.visit,
+            c.zone.capacity,
+            c.occupancy,
+            c.covered_share,
+        ]
+        for c in counts
+        for name, number in c.by_class.items()
+    )
+    write_table(path, COUNT_COLUMNS, rows)
+
+
+def write_visits(path: Path, counts: Sequence[ZoneCount]) -> None:
+    rows = ([plain_text(c.zone.name), *(getattr(c, key) for key in VISIT_COLUMNS)] for c in counts)
+    write_table(path, ("name", *VISIT_COLUMNS), rows)

@@ -27,20 +27,22 @@ def _mottle(rgb: np.ndarray, px_per_m: float, chance: np.random.Generator) -> np
     return cv2.add(rgb, cv2.merge([stains] * 3), dtype=cv2.CV_8U)
 
 
-def bay_centres_m(car_count: int) -> np.ndarray:
+def bay_centres_m(car_count: int, verge_m: float) -> np.ndarray:
     """(rows, columns, 2) bays in back-to-back rows, enough for the cars and some gaps."""
     bay_count = car_count / TAKEN_SHARE
     rows = 2 * max(1, round((bay_count / 20) ** 0.5))
     row, column = np.indices((rows, max(1, int(np.ceil(bay_count / rows)))))
-    x_m = VERGE_M + AISLE_M + (column + 0.5) * BAY_WIDTH_M
-    y_m = VERGE_M + (row // 2 + 1) * AISLE_M + (row + 0.5) * BAY_LENGTH_M
+    x_m = verge_m + AISLE_M + (column + 0.5) * BAY_WIDTH_M
+    y_m = verge_m + (row // 2 + 1) * AISLE_M + (row + 0.5) * BAY_LENGTH_M
     return np.dstack((x_m, y_m))
 
 
-def draw_ground(bays_m: np.ndarray, px_per_m: float, chance: np.random.Generator) -> np.ndarray:
+def draw_ground(
+    bays_m: np.ndarray, verge_m: float, px_per_m: float, chance: np.random.Generator
+) -> np.ndarray:
     width, height = ((bays_m[-1, -1] + bays_m[0, 0]) * px_per_m).astype(int)
     rgb = np.full((height, width, 3), _GRASS, np.uint8)
-    verge_px = int(VERGE_M * px_per_m)
+    verge_px = int(verge_m * px_per_m)
     rgb[verge_px:-verge_px, verge_px:-verge_px] = _ASPHALT
     half_bay_m = np.array([BAY_WIDTH_M, BAY_LENGTH_M]) / 2
     for centre_m in bays_m.reshape(-1, 2):
@@ -63,8 +65,8 @@ def park(bays_m: np.ndarray, car_count: int, chance: np.random.Generator) -> np.
 
 def draw_car_park(car_count: int, px_per_m: float = 14.0, seed: int = 0) -> CarPark:
     chance = np.random.default_rng(seed)
-    bays_m = bay_centres_m(car_count)
-    rgb = draw_ground(bays_m, px_per_m, chance)
+    bays_m = bay_centres_m(car_count, VERGE_M)
+    rgb = draw_ground(bays_m, VERGE_M, px_per_m, chance)
     cars = park(bays_m, car_count, chance) * [*[px_per_m] * 4, 1]
     for car in cars:
         lay_vehicle(rgb, draw_car(chance), car)

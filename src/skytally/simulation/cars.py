@@ -1,7 +1,10 @@
-"""Draw cars as seen from above, and lay pictures of cars on the ground."""
+"""Pictures of cars from above, drawn or cut from photos, and how to lay them on the ground."""
 
 import cv2
 import numpy as np
+
+from skytally.boxes.oriented import corners_from_oriented, oriented_from_corners
+from skytally.labels.dataset import UNKNOWN_CLASS, LabelledImage
 
 _PAINTS = (
     *((232, 233, 235), (225, 226, 222), (176, 180, 186), (128, 133, 140), (66, 70, 78)),
@@ -57,3 +60,24 @@ def lay_vehicle(ground: np.ndarray, sprite: np.ndarray, oriented: np.ndarray) ->
     cover = laid(alpha, np.zeros(2), cv2.BORDER_CONSTANT)[..., None]
     paint = laid(sprite[..., :3].copy(), np.zeros(2), cv2.BORDER_REPLICATE)
     near[:] = near * (1 - 0.6 * shadow) * (1 - cover) + paint * cover
+
+
+def cut_cars(image: LabelledImage) -> list[np.ndarray]:
+    """RGBA pictures of the whole, car-shaped vehicles that have oriented labels."""
+    rgb, (width, length) = image.read(), _SPRITE_SIZE_PX
+    is_inside = ((image.corners > 0) & (image.corners < rgb.shape[1::-1])).all((1, 2))
+    boxes = oriented_from_corners(
+        image.corners[is_inside & np.isin(image.class_name, ("car", UNKNOWN_CLASS))]
+    )
+    boxes = boxes[(boxes[:, 2] > 1.8 * boxes[:, 3]) & (boxes[:, 2] < 2.9 * boxes[:, 3])]
+    across, along = np.meshgrid(np.linspace(-1, 1, width), np.linspace(-1, 1, length))
+    alpha = (255 * (3 * (1 - across**8 - along**16)).clip(0, 1)).astype(np.uint8)
+    own_corners = np.array([[0, 0], [width, 0], [width, length]], np.float32) - 0.5
+    warps = (
+        cv2.getAffineTransform(c[:3].astype(np.float32) - 0.5, own_corners)
+        for c in corners_from_oriented(boxes)
+    )
+    return [
+        np.dstack((cv2.warpAffine(rgb, warp, _SPRITE_SIZE_PX, flags=cv2.INTER_CUBIC), alpha))
+        for warp in warps
+    ]

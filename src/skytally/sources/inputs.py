@@ -1,13 +1,32 @@
-"""Turn the paths that a user gives into a list of files."""
+"""Turn the files, folders and URLs that a user gives into a list of inputs."""
 
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator
-from pathlib import Path
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
 
 from skytally.errors import InputError
 
 # A folder that holds this file has only pictures that skytally drew, so searches pass it by.
 DRAWN_MARKER = ".skytally-output"
+_URL = re.compile(r"(https?://)([^/?#]*@)?([^?#]*)(.*)", re.IGNORECASE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str  # a path, or a URL without its password and query, which often holds a token
+    url: str | None = field(default=None, repr=False)
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.name).suffix.lower()
+
+    def without_secrets(self, text: str) -> str:
+        parts = _URL.fullmatch(self.url or "")
+        for secret in filter(None, parts.group(2, 4) if parts else ()):
+            text = text.replace(secret, "")
+        return text
 
 
 def _is_hidden(name: str) -> bool:
@@ -34,23 +53,29 @@ def _search(
                 yield Path(parent, name)
 
 
-def find_files(
-    inputs: Iterable[Path], suffixes: Collection[str], output: Path
-) -> tuple[list[Path], list[InputError]]:
-    """Each file named or found below a folder, once, and the inputs that gave none.
+def find_inputs(
+    given: Iterable[str], suffixes: Collection[str], output: Path
+) -> tuple[list[Input], list[InputError]]:
+    """Each URL, and each file named or found below a folder, once; and what gave none.
 
     A search does not enter the `output` folder.
     """
-    by_real_path: dict[str, Path] = {}
+    by_identity: dict[str, Input] = {}
     failed: list[InputError] = []
-    for path in inputs:
+    for text in given:
+        if url := _URL.fullmatch(text):
+            name = url[1] + url[3]
+            others = sum(key != text and key.partition("?")[0] == name for key in by_identity)
+            by_identity.setdefault(text, Input(f"({others + 1}) {name}" if others else name, text))
+            continue
+        path = Path(text)
         found = list(_search(path, suffixes, output, failed)) if path.is_dir() else [path]
         if not found:
-            failed.append(InputError(path, "the folder holds no JPEG, PNG, TIFF or WebP file"))
+            failed.append(InputError(path, "the folder holds no photo or raster"))
         for file in found:
             if file.is_file():
-                by_real_path.setdefault(os.path.realpath(file), file)
+                by_identity.setdefault(os.path.realpath(file), Input(str(file)))
             else:
                 reason = "not a regular file" if file.exists() else "no such file or folder"
                 failed.append(InputError(file, reason))
-    return list(by_real_path.values()), failed
+    return list(by_identity.values()), failed

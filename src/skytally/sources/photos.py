@@ -1,5 +1,6 @@
 """Decode photos to 8-bit RGB, the way a viewer shows them."""
 
+import math
 import struct
 import warnings
 from collections.abc import Iterator
@@ -62,14 +63,15 @@ def _turned(rgb: np.ndarray, orientation: int) -> np.ndarray:
     return rgb if flip is None else cv2.flip(rgb, flip, rgb)
 
 
-def _decode_jpeg(encoded: bytes) -> np.ndarray:
+def _decode_jpeg(encoded: bytes, size_px: tuple[int, int], shrink: float) -> np.ndarray:
+    width, height = (math.ceil(side / max(shrink, 1)) for side in size_px)
     # Unlike Pillow and OpenCV, this decoder reports damage in the middle of a file.
     try:
-        return np.asarray(simplejpeg.decode_jpeg(encoded))
+        return simplejpeg.decode_jpeg(encoded, min_height=height, min_width=width)
     except ValueError as error:
         if not any(fault in str(error) for fault in _HARMLESS_JPEG_FAULTS):
             raise
-    return np.asarray(simplejpeg.decode_jpeg(encoded, strict=False))
+    return simplejpeg.decode_jpeg(encoded, min_height=height, min_width=width, strict=False)
 
 
 def _has_deep_colour(photo: ImageFile) -> bool:
@@ -87,22 +89,33 @@ def _decode_with_pillow(photo: Image.Image) -> np.ndarray:
     return rgb
 
 
-def read_photo(path: Path) -> np.ndarray:
-    """The (H, W, 3) pixels of a JPEG, PNG, TIFF or WebP file, with EXIF orientation applied."""
+def _resized(rgb: np.ndarray, long_side_px: int) -> np.ndarray:
+    scale = long_side_px / max(rgb.shape[:2])
+    size_px = [max(1, round(side * scale)) for side in rgb.shape[1::-1]]
+    interpolation = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+    return rgb if scale == 1 else cv2.resize(rgb, size_px, interpolation=interpolation)
+
+
+def read_photo(path: Path, shrink: float = 1.0) -> np.ndarray:
+    """The (H, W, 3) pixels of a JPEG, PNG, TIFF or WebP file, with EXIF orientation applied.
+
+    A JPEG decodes faster when `shrink` is 2, 4 or 8.
+    """
     with opened_photo(path) as photo:
-        is_deep_colour = _has_deep_colour(photo)
+        is_deep_colour, long_side_px = _has_deep_colour(photo), math.ceil(max(photo.size) / shrink)
         if photo.format in ("JPEG", "MPO") and photo.mode != "CMYK":
-            rgb = _decode_jpeg(path.read_bytes())
+            rgb = _decode_jpeg(path.read_bytes(), photo.size, shrink)
         elif is_deep_colour:
             flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH
             levels = cv2.imdecode(np.fromfile(path, np.uint8), flags)
             if levels is None:
                 raise ValueError("its pixels cannot be decoded")
-            return Stretch.fitting(levels).apply(levels)  # OpenCV applies the orientation.
+            # OpenCV applies the orientation.
+            return _resized(Stretch.fitting(levels).apply(levels), long_side_px)
         elif photo.mode.startswith(("I", "F")):
             levels = np.asarray(photo)
             rgb = cv2.cvtColor(Stretch.fitting(levels).apply(levels), cv2.COLOR_GRAY2RGB)
         else:
             rgb = _decode_with_pillow(photo)
         # Pillow turns a TIFF as it loads it, and then drops the tag.
-        return _turned(rgb, orientation_of(photo))
+        return _turned(_resized(rgb, long_side_px), orientation_of(photo))

@@ -134,8 +134,9 @@ _THINGS: tuple[Callable[[Chance], Layer], ...] = (
 def _sheet(seed: int) -> tuple[np.ndarray, np.ndarray]:
     """How much of the ground shows through things and shade, and the things' own colour."""
     chance = np.random.default_rng(seed)
-    paint = np.zeros((_SIDE_PX, _SIDE_PX, 3), np.float32)
-    shade = cover = np.zeros((_SIDE_PX, _SIDE_PX), np.float32)
+    paint: np.ndarray = np.zeros((_SIDE_PX, _SIDE_PX, 3), np.float32)
+    shade: np.ndarray = np.zeros((_SIDE_PX, _SIDE_PX), np.float32)
+    cover = shade
     kind = chance.random()
     if kind < 0.75:
         paint, cover = _THINGS[chance.integers(len(_THINGS))](chance)
@@ -146,8 +147,8 @@ def _sheet(seed: int) -> tuple[np.ndarray, np.ndarray]:
         shade = np.maximum(shade, dapple.clip(0, 1))
     sky = chance.uniform(0.2, 0.55) * (1 + chance.uniform(0, 0.3) * np.array([-1, -0.4, 1]))
     light = 1 - shade[..., None] * (1 - sky.astype(np.float32))
-    gain, paint = 255 * light * (1 - cover[..., None]), paint * cover[..., None]
-    return gain.astype(np.uint8), paint.clip(0, 255).astype(np.uint8)
+    gain = 255 * light * (1 - cover[..., None])
+    return gain.astype(np.uint8), (paint * cover[..., None]).clip(0, 255).astype(np.uint8)
 
 
 def add_clutter(
@@ -166,7 +167,7 @@ def add_clutter(
     cluttered = cv2.add(cv2.multiply(rgb, gain, scale=1 / 255), paint)
     if not len(vehicles):
         return cluttered
-    clearing = np.zeros((side_px, side_px), np.float32)
+    clearing: np.ndarray = np.zeros((side_px, side_px), np.float32)
     margin_px = np.array([0, 0, 2, 2, 0]) * _CLEARING_PX
     for corners in corners_from_oriented(vehicles + margin_px).astype(np.int32):
         cv2.fillConvexPoly(clearing, corners, 1)

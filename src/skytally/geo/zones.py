@@ -1,0 +1,103 @@
+"""Named areas, from the files that a GIS saves."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+from pyproj import Transformer
+
+from skytally.errors import InputError
+
+VECTOR_SUFFIXES = (".geojson", ".json", ".gpkg", ".kml", ".kmz", ".shp", ".zip")
+_NAME_FIELDS = ("name", "zone", "label", "title", "id")
+
+
+class Feature(NamedTuple):
+    shape: shapely.Geometry  # WGS 84
+    properties: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Zone:
+    name: str
+    shape: shapely.Geometry  # WGS 84
+    capacity: int | None
+
+
+def _plain(value: Any) -> Any:
+    return None if value != value else value  # GDAL's unset numbers arrive as NaN.
+
+
+def _layer_features(path: Path, layer: str) -> Iterator[Feature]:
+    from pyogrio.raw import read
+
+    facts, _, wkb, columns = read(path, layer=layer, force_2d=True, datetime_as_string=True)
+    if not len(wkb):
+        return
+    if not facts["crs"]:
+        raise InputError(path, "it has no CRS; a Shapefile needs its .prj file")
+    to_lonlat = Transformer.from_crs(facts["crs"], "OGC:CRS84", always_xy=True)
+    shapes = shapely.transform(
+        shapely.from_wkb(wkb, on_invalid="fix"),
+        lambda xy: np.column_stack(to_lonlat.transform(*xy.T.tolist())),
+    )
+    if not (np.abs(shapely.get_coordinates(shapes)) <= (360, 90)).all():
+        reason = "its coordinates are not in its CRS; GeoJSON takes longitude, then latitude"
+        raise InputError(path, reason)
+    for shape, *values in zip(shapes, *(column.tolist() for column in columns), strict=True):
+        if shape is not None and not shape.is_empty:
+            yield Feature(shape, dict(zip(facts["fields"], map(_plain, values), strict=True)))
+
+
+def read_features(path: Path, only_layer: str | None = None) -> list[Feature]:
+    """Those of every layer, or of `only_layer` where the file has one of that name."""
+    from pyogrio import errors, list_layers
+
+    if not path.is_file():
+        raise InputError(path, "no such file")
+    if path.suffix.lower() not in VECTOR_SUFFIXES:
+        raise InputError(path, "not a GeoJSON, GeoPackage, KML or Shapefile")
+    try:
+        layers = [name for name, shape_type in list_layers(path) if shape_type]
+        warnings.filterwarnings("ignore", "Several features with id")  # Its field keeps the id.
+        chosen = [name for name in layers if name == only_layer] or layers
+        return [feature for layer in chosen for feature in _layer_features(path, layer)]
+    except (errors.DataSourceError, errors.DataLayerError, UnicodeDecodeError) as error:
+        raise InputError(path, f"cannot be read as shapes: {error}") from error
+
+
+def _capacity(path: Path, name: str, value: Any) -> int | None:
+    text = "" if value is None else str(value).strip().removesuffix(".0")
+    if text and not text.isdecimal():
+        raise InputError(path, f"the capacity of {name!r} is {value!r}, not a whole number")
+    return int(text) if text else None
+
+
+def _area_of(shape: shapely.Geometry) -> shapely.Geometry:
+    """The area that a shape encloses. A path that ends where it began counts as an outline."""
+    parts = shapely.get_parts(shape)
+    closed = [shapely.Polygon(p) for p in parts if p.geom_type == "LineString" and p.is_closed]
+    polygons = [*closed, *(part for part in parts if part.area)]
+    return shapely.union_all(shapely.make_valid(polygons, method="structure", keep_collapsed=False))
+
+
+def read_zones(path: Path) -> list[Zone]:
+    zones: list[Zone] = []
+    uses: Counter[str] = Counter()
+    for shape, properties in read_features(path, "zones"):
+        area = _area_of(shape)
+        if area.is_empty:
+            continue
+        fields = {key.strip().lower(): v for key, v in properties.items() if v not in (None, "")}
+        name = str(next((fields[k] for k in _NAME_FIELDS if k in fields), f"zone {len(zones) + 1}"))
+        uses[name] += 1
+        name = name if uses[name] == 1 else f"{name} ({uses[name]})"
+        zones.append(Zone(name, area, _capacity(path, name, fields.get("capacity"))))
+    if not zones:
+        raise InputError(path, "it holds no polygon")
+    return zones

@@ -1,0 +1,102 @@
+"""Write a survey's files. `detect` ends with this, and `report` does it again."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from skytally.boxes.detections import Detections
+from skytally.errors import InputError, SkytallyError
+from skytally.outputs import gis, tables
+from skytally.outputs.archive import save_survey
+from skytally.outputs.ledger import make_room, record_written
+from skytally.outputs.summary import write_summary
+from skytally.outputs.survey_page import write_survey_page
+from skytally.survey.counting import ZoneCount, count_zones
+from skytally.survey.result import Survey, Vehicle
+
+VEHICLES_NAME = "vehicles.geojson"
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    sources: list[str]
+
+
+@dataclass(frozen=True)
+class DetectResult:
+    detections: dict[str, Detections]  # by source, for every input that was read
+    vehicles: list[Vehicle] | None  # None if no input could be put on the map
+    by_class: dict[str, int]  # of the vehicles; of the detections if there is no map
+    counts: list[ZoneCount]
+    notes: list[Note]
+    failed: list[InputError]
+    report: Path | None
+
+
+def check_formats(formats: Collection[str]) -> list[str]:
+    names = [name.strip().lower() for listed in formats for name in listed.split(",")]
+    if unknown := set(names) - {"geojson", *gis.GIS_DRIVERS}:
+        raise SkytallyError(f"the format must be gpkg or kml, not {', '.join(sorted(unknown))}")
+    return [name for name in gis.GIS_DRIVERS if name in names]
+
+
+def _notes(survey: Survey, counts: Sequence[ZoneCount]) -> list[Note]:
+    sources_by_text = defaultdict(list)
+    for source in survey.sources:
+        for text in source.notes:
+            sources_by_text[text].append(source.name)
+    seen = {one.zone.name for one in counts if one.count is not None}
+    if unseen := [zone.name for zone in survey.zones if zone.name not in seen]:
+        sources_by_text["the zone lies outside the imagery, so it has no count"] = unseen
+    return [Note(*pair) for pair in sources_by_text.items()]
+
+
+def publish(
+    folder: Path, survey: Survey, with_page: bool, started_s: float, absorbed: Path | None = None
+) -> DetectResult:
+    """`absorbed` is a file whose edits the survey has taken in, so that it may be rewritten."""
+    counts, shown = count_zones(survey), survey.shown
+    layered = [folder / f"vehicles.{name}" for name in survey.settings["formats"]]
+    optional = {
+        "counts.csv": bool(counts),
+        "visits.csv": len(survey.visits) > 1,
+        "report.html": with_page,
+    }
+    due = [
+        folder / VEHICLES_NAME,
+        *layered,
+        *(folder / name for name in optional if optional[name]),
+    ]
+    notes = _notes(survey, counts) + [Note(text, []) for text in make_room(folder, due, absorbed)]
+    tables.write_detections(folder / "detections.csv", survey)
+    save_survey(folder, survey)
+    gis.write_geojson(due[0], gis.vehicle_features(survey))
+    for path in layered:
+        gis.write_layers(path, survey, counts)
+    if optional["counts.csv"]:
+        tables.write_counts(folder / "counts.csv", counts)
+    if optional["visits.csv"]:
+        tables.write_visits(folder / "visits.csv", counts)
+
+    vehicles = survey.counted if survey.map_origin else None
+    names = shown.class_name.tolist() if vehicles is None else [v.class_name for v in vehicles]
+    by_class = dict.fromkeys(survey.class_names, 0) | Counter(names)
+    facts = {
+        "detections": len(shown),
+        "vehicles": None if vehicles is None else len(vehicles),
+        "by_class": by_class,
+        "unplaced": int((~shown.is_placed).sum()),
+        "unconfirmed": len(survey.unconfirmed),
+        "visits": len(survey.visits),
+        "notes": [vars(note) for note in notes],
+        "settings": {"score": survey.score} | survey.settings,
+    }
+    input_count = len(survey.sources) + len(survey.failed)
+    summary = write_summary(folder, input_count, survey.failed, facts, started_s)
+    page = write_survey_page(folder, survey, counts, summary) if with_page else None
+    record_written(folder, due)
+    found = zip(survey.sources, shown.by_source(len(survey.sources)), strict=True)
+    detections = {source.name: own for source, own in found}
+    return DetectResult(detections, vehicles, by_class, counts, notes, survey.failed, page)

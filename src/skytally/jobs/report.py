@@ -1,0 +1,42 @@
+"""`skytally report`: count again, without detecting again."""
+
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+from skytally.errors import InputError, SkytallyError
+from skytally.geo.zones import read_features, read_zones
+from skytally.jobs.paths import PathArgument
+from skytally.jobs.publish import VEHICLES_NAME, DetectResult, check_formats, publish
+from skytally.outputs.archive import load_survey
+from skytally.survey.corrections import apply_corrections
+
+
+def report(
+    output: PathArgument,
+    *,
+    vehicles: PathArgument | None = None,
+    zones: PathArgument | None = None,
+    score: float | None = None,
+    formats: Collection[str] = (),
+) -> DetectResult:
+    """Rewrite the folder that `detect` wrote, taking in the edits to its `vehicles.geojson`.
+
+    `vehicles` names another file that holds the corrected vehicles. Corrections, zones, score and
+    formats hold from then on.
+    """
+    started_s, folder = time.perf_counter(), Path(output)
+    survey = load_survey(folder)
+    if score is not None and not survey.lowest_score <= score <= 1:
+        raise SkytallyError(
+            f"score must be from {survey.lowest_score}, the lowest that was kept, to 1"
+        )
+    edited = Path(vehicles or folder / VEHICLES_NAME)
+    if edited.suffix.lower() in (".kml", ".kmz"):
+        raise InputError(edited, "KML does not keep the ids; correct the GeoJSON or the GeoPackage")
+    if vehicles or edited.exists():
+        apply_corrections(survey, read_features(edited, "vehicles"))
+    survey.zones = read_zones(Path(zones)) if zones else survey.zones
+    survey.score = survey.score if score is None else score
+    survey.settings["formats"] = check_formats([*survey.settings["formats"], *formats])
+    return publish(folder, survey, True, started_s, edited if edited.exists() else None)

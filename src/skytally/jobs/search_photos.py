@@ -1,0 +1,131 @@
+"""Search photos, then mend their placements where they overlap."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import shapely
+
+from skytally.errors import InputError
+from skytally.geo.earth import moved
+from skytally.geo.placement import CameraPlacement
+from skytally.jobs.parallel import map_images
+from skytally.jobs.searching import Searcher, crops_of
+from skytally.outputs.pictures import encode_jpeg, shrink
+from skytally.registration.features import find_features
+from skytally.sources.opening import Photo
+from skytally.sources.photos import read_photo
+from skytally.survey.alignment import align, below_m, span_m
+from skytally.survey.placing import UNKNOWN_YAW_DEG, Hints, place_photo
+from skytally.survey.views import Patch, View, coarsest_gsd_m, grid_px
+
+FEATURE_SIDE_PX = 640
+PREVIEWS, PREVIEW_SIDE_PX = 24, 900
+# The mosaic's size is fixed, so the more photos there are the less it needs of each.
+PATCH_PIXELS_IN_ALL = 60_000_000
+NO_YAW = "no heading in the tags and no overlap to find it from, so nothing is placed on the map"
+NO_GROUND = "the view is too near the horizon to place anything on the map"
+YAW_MENDED = "the yaw tag was wrong by more than 25 degrees, and was mended from the overlap"
+HEIGHT_MENDED = "the height was wrong by more than a quarter, and was mended from the overlap"
+
+
+def first_view(photo: Photo, hints: Hints, searcher: Searcher) -> View:
+    tags = photo.tags
+    size_px = tags.size_px[::-1] if tags.orientation > 4 else tags.size_px
+    placement, missing = place_photo(tags, hints)
+    if (
+        placement
+        and not missing
+        and np.isnan(placement.lonlat(grid_px(size_px, 3).reshape(-1, 2))).all()
+    ):
+        placement, missing = None, [NO_GROUND]
+    return View(
+        photo.name, size_px, placement or searcher.ruler(size_px), not missing, missing, tags.time
+    )
+
+
+def may_show(view: View, area: shapely.Geometry) -> bool:
+    """Allows for a yaw tag that is wrong in any way, and for a height that is far too low."""
+    if not isinstance(view.placement, CameraPlacement) or not view.is_located:
+        return True
+    lean = np.linalg.norm(view.placement.lean_en(grid_px(view.size_px, 2).reshape(-1, 2)), axis=1)
+    reach_m = 1.5 * below_m(view.placement) * np.nan_to_num(lean, nan=6).max() + 10
+    corners = moved(view.placement.camera_lonlat, reach_m * np.array([[-1.0, -1], [1, 1]]))
+    return bool(area.intersects(shapely.box(*corners.ravel())))
+
+
+class PhotoSearch:
+    def __init__(self, photos: Sequence[Photo], views: Sequence[View], searcher: Searcher) -> None:
+        self._photo_of = dict(zip(views, photos, strict=True))
+        self._searcher = searcher
+        self._cameras = {
+            view: view.placement
+            for view in views
+            if view.is_located and isinstance(view.placement, CameraPlacement)
+        }
+        self._typical_span_m = np.median([span_m(one) for one in self._cameras.values()] or 1)
+        self._patch_side_px = int(min(1000, (PATCH_PIXELS_IN_ALL / max(len(views), 1)) ** 0.5))
+        unlocated = [view for view in views if not view.is_located]
+        self._previewed = set(unlocated[:: len(unlocated) // (PREVIEWS + 1) + 1])
+
+    def _shrink(self, view: View, gsd_m: float | None) -> float:
+        # A small photo costs little as it is, and matching needs its detail.
+        most = 2 ** max(0, int(np.log2(max(view.size_px) / FEATURE_SIDE_PX)))
+        return min(self._searcher.shrink(gsd_m), most)
+
+    def _search(self, view: View) -> View:
+        gsd_m = coarsest_gsd_m(view)
+        view.shrink = self._shrink(view, gsd_m)
+        try:
+            rgb = read_photo(self._photo_of[view].path, view.shrink)
+        except InputError as error:
+            raise InputError(view.name, error.reason) from error
+        found = self._searcher.find(rgb, gsd_m and gsd_m * view.shrink)
+        view.crops = crops_of(rgb, found)
+        found = found.moved(max(view.size_px) / max(rgb.shape[:2]))
+        view.found = replace(found, xyxy=found.xyxy.clip(0, view.size_px * 2))
+        view.corners = found.corners
+        if view.is_located or view in self._previewed:
+            small = shrink(rgb, self._patch_side_px if view.is_located else PREVIEW_SIDE_PX)
+            view.patches = [Patch(encode_jpeg(small), (0, 0, *view.size_px))]
+        if view in self._cameras and len(self._cameras) > 1:
+            # Corners match only at like scales, so photos from other heights are brought to one.
+            side_px = FEATURE_SIDE_PX * np.clip(
+                span_m(self._cameras[view]) / self._typical_span_m, 0.5, 1.6
+            )
+            grey = shrink(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), round(side_px))
+            view.features = find_features(grey, max(view.size_px) / max(grey.shape))
+        return view
+
+    def search(self, views: Sequence[View]) -> Iterator[View | InputError]:
+        threads = self._searcher.detector.threads
+        return map_images(
+            self._search, views, lambda view: view.size_px[0] * view.size_px[1], threads
+        )
+
+    def mend(self) -> list[View]:
+        """Align the searched photos. Returns those whose new scale calls for another search."""
+        views = sorted(
+            (v for v in self._cameras if v.features), key=lambda v: (v.visit, str(v.time))
+        )
+        features = [view.features for view in views if view.features]
+        visit, threads = np.array([view.visit for view in views]), self._searcher.detector.threads
+        again = []
+        for row, aligned in align(
+            [self._cameras[v] for v in views], features, visit, threads
+        ).items():
+            view = views[row]
+            ratio = below_m(aligned.placement) / below_m(self._cameras[view])
+            view.placement, view.block = aligned.placement, aligned.block
+            view.notes += [YAW_MENDED] * int(aligned.yaw_was_wrong)
+            if not 0.8 < ratio < 1.25:
+                view.notes.append(HEIGHT_MENDED)
+                again += [view] * (self._shrink(view, coarsest_gsd_m(view)) != view.shrink)
+        for view, first in self._cameras.items():
+            view.features = None
+            if view.block is None and first.doubt.yaw_deg >= UNKNOWN_YAW_DEG:
+                view.is_located = False
+                view.notes.append(NO_YAW)
+        self._cameras = {}
+        return again

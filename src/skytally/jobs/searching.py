@@ -1,0 +1,48 @@
+"""What the search of a photo and the search of a raster share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skytally.boxes.detections import Detections
+from skytally.detection.closer import SMALL_LENGTH_PX
+from skytally.detection.detector import Detector
+from skytally.detection.scales import CAR_LENGTH_M, are_vehicles, shrink_for
+from skytally.geo.attitude import from_gimbal
+from skytally.geo.ground import Plane
+from skytally.geo.placement import CameraPlacement, Doubt
+from skytally.outputs.pictures import crop_along, encode_jpeg
+from skytally.sources.lens_tags import plain_lens
+from skytally.survey.looks import CROP_SIZE_PX, CROP_VEHICLE_PX
+
+
+@dataclass(frozen=True)
+class Searcher:
+    detector: Detector
+    gsd_m: float | None  # for inputs that do not give their own
+
+    @property
+    def knows_sizes(self) -> bool:
+        return are_vehicles(self.detector.model.settings.class_names)
+
+    def shrink(self, gsd_m: float | None) -> float:
+        return shrink_for(gsd_m) if gsd_m and self.knows_sizes else 1.0
+
+    def find(self, rgb: np.ndarray, gsd_m: float | None) -> Detections:
+        """`gsd_m` is that of these pixels, where it is known."""
+        are_large = gsd_m and self.knows_sizes and CAR_LENGTH_M / gsd_m >= SMALL_LENGTH_PX
+        return self.detector(rgb, look_closer=not are_large)
+
+    def ruler(self, size_px: tuple[int, int]) -> CameraPlacement | None:
+        """A placement that has only the scale: a camera far above nowhere."""
+        if self.gsd_m is None:
+            return None
+        height_m = 1e3 * self.gsd_m * max(size_px)
+        lens, doubt = plain_lens(size_px, height_m / self.gsd_m), Doubt(0, 0, 0, 0, 0)
+        return CameraPlacement(lens, np.zeros(2), from_gimbal(0, -90, 0), Plane(height_m), doubt)
+
+
+def crops_of(rgb: np.ndarray, found: Detections) -> list[bytes]:
+    return [
+        encode_jpeg(crop_along(rgb, box, CROP_SIZE_PX, CROP_VEHICLE_PX)) for box in found.oriented
+    ]

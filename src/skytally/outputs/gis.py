@@ -1,0 +1,102 @@
+"""Vehicles, zone totals and coverage as GeoJSON, GeoPackage and KML."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from skytally.atomic import replacing
+from skytally.geo.zones import Feature
+from skytally.survey.corrections import PROPERTIES
+from skytally.survey.counting import ZoneCount
+from skytally.survey.result import Survey
+
+GIS_DRIVERS = {"gpkg": "GPKG", "kml": "LIBKML"}
+_DECIMALS = 8  # about a millimetre
+
+
+def vehicle_features(survey: Survey) -> list[Feature]:
+    vehicles = survey.counted
+    sightings = np.bincount(survey.shown.vehicle_id, minlength=len(survey.vehicles) + 1).tolist()
+    shapes = shapely.orient_polygons(np.array([v.footprint for v in vehicles], object))
+    features = []
+    for one, shape in zip(
+        vehicles, shapely.transform(shapes, lambda p: p.round(_DECIMALS)), strict=True
+    ):
+        place = (round(one.lon, _DECIMALS), round(one.lat, _DECIMALS))
+        values = (one.id, one.class_name, one.score, *place, sightings[one.id], one.error_m)
+        more = (one.length_m, one.width_m, one.heading_deg, " ".join(map(str, one.visits)))
+        features.append(
+            Feature(shape, dict(zip(PROPERTIES, values + more, strict=True)) | one.extra)
+        )
+    return features
+
+
+def geojson_text(features: Sequence[Feature]) -> str:
+    shapes = shapely.to_geojson(np.array([feature.shape for feature in features], object))
+    lines = (
+        f'{{"type": "Feature", "properties": {json.dumps(one.properties, default=str)},'
+        f' "geometry": {shape}}}'
+        for one, shape in zip(features, shapes, strict=True)
+    )
+    return '{"type": "FeatureCollection", "features": [\n' + ",\n".join(lines) + "\n]}\n"
+
+
+def write_geojson(path: Path, features: Sequence[Feature]) -> None:
+    with replacing(path) as draft:
+        draft.write_text(geojson_text(features), "utf-8")
+
+
+def _zone_feature(count: ZoneCount) -> Feature:
+    totals = {key: value for key, value in vars(count).items() if key not in ("zone", "by_class")}
+    by_class = {f"count_{name}": number for name, number in count.by_class.items()}
+    named = {"name": count.zone.name, "capacity": count.zone.capacity}
+    return Feature(count.zone.shape, named | totals | by_class)
+
+
+def _column(values: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    """An array of the narrowest type that holds the values, and which of them are unset."""
+    kinds = {type(value) for value in values if value is not None}
+    is_unset = np.array([value is None for value in values], bool)
+    if kinds <= {int, float}:
+        return np.array(
+            [value or 0 for value in values], int if kinds == {int} else float
+        ), is_unset
+    return np.array([None if value is None else str(value) for value in values], object), is_unset
+
+
+def write_layers(path: Path, survey: Survey, counts: Sequence[ZoneCount]) -> None:
+    """The file's suffix is one of `GIS_DRIVERS`."""
+    from pyogrio.raw import write
+
+    visits = enumerate(survey.visits, 1)
+    layers = {
+        "vehicles": vehicle_features(survey),
+        "zones": [_zone_feature(count) for count in counts],
+        "coverage": [
+            Feature(v.covered, {"visit": number, "start": v.start}) for number, v in visits
+        ],
+    }
+    with replacing(path) as draft:
+        for layer, features in layers.items():
+            if not features and layer != "vehicles":
+                continue
+            keys = list(dict.fromkeys(key for one in features for key in one.properties))
+            columns = [_column([one.properties.get(key) for one in features]) for key in keys]
+            shapes = np.array([one.shape for one in features], object)
+            kinds = {shape.geom_type for shape in shapes}
+            write(
+                draft,
+                shapely.to_wkb(shapes),
+                [values for values, _ in columns],
+                keys,
+                [is_unset for _, is_unset in columns],
+                layer=layer,
+                driver=GIS_DRIVERS[path.suffix[1:]],
+                geometry_type=kinds.pop() if len(kinds) == 1 else "Unknown",
+                crs="EPSG:4326",
+                append=draft.exists(),
+            )

@@ -1,0 +1,36 @@
+"""Remember what a run wrote, so that the next can tell its stale files from the user's work."""
+
+import hashlib
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+from skytally.atomic import replacing
+
+_NAME = ".skytally-written"
+_EDITABLE = ("vehicles.geojson", "vehicles.gpkg", "vehicles.kml", "counts.csv", "visits.csv")
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def make_room(folder: Path, due: Sequence[Path], absorbed: Path | None) -> list[str]:
+    """Delete our files that are no longer due, and rename edited ones that are. Says which."""
+    ours = (folder / _NAME).read_text().split() if (folder / _NAME).exists() else []
+    messages = []
+    for path in filter(Path.is_file, (folder / name for name in (*_EDITABLE, "report.html"))):
+        if _digest(path) in ours:
+            if path not in due:
+                path.unlink()
+        elif path in due and path.name in _EDITABLE and not (absorbed and path.samefile(absorbed)):
+            names = (path.with_stem(f"{path.stem}-edited-{number}") for number in count(1))
+            kept = path.rename(next(name for name in names if not name.exists()))
+            messages.append(f"{path.name} had been edited, so it was kept as {kept.name}")
+    return messages
+
+
+def record_written(folder: Path, paths: Sequence[Path]) -> None:
+    with replacing(folder / _NAME) as draft:
+        draft.write_text("\n".join(map(_digest, paths)))

@@ -1,0 +1,124 @@
+"""What the report of a survey shows."""
+
+import os
+import re
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+import simplejpeg
+
+from skytally.geo.earth import MapFrame
+from skytally.outputs import pictures, sheets
+from skytally.outputs.gis import vehicle_features
+from skytally.outputs.pages import data_url, write_page
+from skytally.survey.counting import ZoneCount
+from skytally.survey.result import Survey
+
+MAX_UNPLACED_CROPS = 20_000
+
+
+def _xy(frame: MapFrame, lonlat: Any) -> list[list[float]]:
+    return frame.project(np.reshape(lonlat, (-1, 2))).round(2).tolist()
+
+
+def _rings(frame: MapFrame, shape: shapely.Geometry) -> list[list[list[float]]]:
+    return [_xy(frame, ring.coords) for ring in shapely.get_rings(shapely.get_parts(shape))]
+
+
+def _vehicle_rows(survey: Survey, frame: MapFrame) -> dict[str, Any]:
+    features = vehicle_features(survey)
+    keys = list(dict.fromkeys(key for one in features for key in one.properties))
+    return {
+        "keys": keys,
+        "rows": [[one.properties.get(key) for key in keys] for one in features],
+        "xy": _xy(frame, [(vehicle.lon, vehicle.lat) for vehicle in survey.counted]),
+    }
+
+
+def _map(survey: Survey, frame: MapFrame) -> dict[str, Any]:
+    paths = [
+        _xy(
+            frame,
+            [s.camera_lonlat for s in survey.sources if s.camera_lonlat and s.visit == number],
+        )
+        for number in range(1, len(survey.visits) + 1)
+    ]
+    return {
+        "vehicles": _vehicle_rows(survey, frame),
+        "unconfirmed": _xy(frame, [(vehicle.lon, vehicle.lat) for vehicle in survey.unconfirmed]),
+        "paths": paths,
+        "zones": [{"name": zone.name, "rings": _rings(frame, zone.shape)} for zone in survey.zones],
+        "mosaics": [
+            {"url": data_url(survey.pictures[f"mosaic-{number}"]), "extent": extent}
+            for number, extent in enumerate(survey.mosaics)
+        ],
+        "stretch": float(np.cos(np.radians(frame.lat))),
+    }
+
+
+def _previews(survey: Survey) -> list[tuple[str, int, bytes]]:
+    previews = []
+    for row, found in enumerate(survey.shown.by_source(len(survey.sources))):
+        if jpeg := survey.pictures.get(f"preview-{row}"):
+            source, rgb = survey.sources[row], simplejpeg.decode_jpeg(jpeg)
+            pictures.draw_boxes(
+                rgb, found.moved(max(rgb.shape) / max(source.size_px)), with_text=False
+            )
+            previews.append((source.name, len(found), pictures.encode_jpeg(rgb)))
+    return previews
+
+
+def write_survey_page(
+    folder: Path, survey: Survey, counts: Sequence[ZoneCount], summary: dict[str, Any]
+) -> Path:
+    unplaced = survey.sightings[survey.unplaced_rows]
+    unplaced = unplaced[unplaced.score >= survey.score]
+    skipped = max(0, len(unplaced) - MAX_UNPLACED_CROPS)
+    columns = (
+        unplaced.class_name,
+        unplaced.score.round(2),
+        unplaced.source,
+        unplaced.oriented[:, :2].round(),
+    )
+    rows = list(zip(range(len(unplaced)), *(column.tolist() for column in columns), strict=True))[
+        skipped:
+    ]
+    needed = {f"vehicles-{(vehicle.id - 1) // sheets.PER_SHEET}" for vehicle in survey.counted}
+    needed |= {f"unplaced-{row[0] // sheets.PER_SHEET}" for row in rows}
+    names = {*survey.class_names, *summary["by_class"]}
+    paths = [source.name for source in survey.sources] or [one.source for one in survey.failed]
+    shared_folder = re.sub(r"[^/\\]*$", "", os.path.commonprefix(paths))  # noqa: RUF071
+    data = {
+        "map": _map(survey, MapFrame(*survey.map_origin)) if survey.map_origin else None,
+        "unplaced": rows,
+        "sources": [source.name.removeprefix(shared_folder) for source in survey.sources],
+        "sheets": {
+            name: data_url(survey.pictures[name]) for name in sorted(needed & set(survey.pictures))
+        },
+        "sheetColumns": sheets.COLUMNS,
+        "colours": [
+            (name, "rgb({},{},{})".format(*pictures.class_colour(name))) for name in sorted(names)
+        ],
+    }
+    viewer = (
+        files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
+        if data["map"]
+        else ""
+    )
+    per_source = np.bincount(survey.shown.source, minlength=len(survey.sources)).tolist()
+    return write_page(
+        folder,
+        "survey.html",
+        shared_folder,
+        summary=summary,
+        survey=survey,
+        counts=counts,
+        previews=_previews(survey),
+        per_source=per_source,
+        data=data,
+        viewer=viewer,
+    )

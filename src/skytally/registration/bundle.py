@@ -1,0 +1,135 @@
+"""Adjust cameras and the points that they share together, held in place by their tags."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import splu
+from scipy.spatial.transform import Rotation
+
+from skytally.registration.links import Link
+
+MATCHES_PER_LINK = 20
+CORNER_SIGMA_PX = 0.8
+# A miss of this many sigmas halves a sighting's weight; it shrinks as the cameras settle.
+_PATIENCE = (30, 12, 5, 3, 2, 2, 2)
+
+
+class Ties(NamedTuple):
+    """One row each time that a photo shows a point."""
+
+    photo: np.ndarray
+    point: np.ndarray
+    corner: np.ndarray  # among all photos' corners, end to end
+
+
+class Priors(NamedTuple):
+    """All in one frame of metres east, north and up, whose ground is near level 0."""
+
+    position_m: np.ndarray  # (N, 3)
+    rotation: np.ndarray  # (N, 3, 3) from the camera's axes
+    sigma: np.ndarray  # (N, 6) of the turn about each axis in radians, then of the position
+    level_sigma_m: float  # of the points' mean level
+
+
+class Bundle(NamedTuple):
+    position_m: np.ndarray
+    rotation: np.ndarray
+    points_m: np.ndarray
+    miss_px: np.ndarray  # for each tie
+
+
+def _components(pairs: np.ndarray, count: int) -> np.ndarray:
+    graph = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), (count, count))
+    return connected_components(graph, directed=False)[1]
+
+
+def linked_groups(pairs: np.ndarray, count: int) -> list[np.ndarray]:
+    """The sets of two or more rows that (N, 2) pairs join."""
+    label = _components(pairs.reshape(-1, 2), count)
+    groups = np.split(np.argsort(label, kind="stable"), np.cumsum(np.bincount(label))[:-1])
+    return [group for group in groups if len(group) > 1]
+
+
+def choose_ties(links: Sequence[Link], corner_counts: np.ndarray) -> Ties:
+    """A few matches of each link, first those that go on into other photos and so carry scale."""
+    starts = np.append(0, np.cumsum(corner_counts))
+    matches = [link.rows + starts[[link.first, link.second]] for link in links]
+    track = _components(np.vstack(matches), starts[-1])
+    chance = np.random.default_rng(0)
+    worth = (np.minimum(np.bincount(track), 4) + 1.5 * chance.random(track.max() + 1))[track]
+    chosen = np.vstack([m[np.argsort(-worth[m[:, 0]])[:MATCHES_PER_LINK]] for m in matches])
+    corner = np.unique(chosen)
+    point = np.unique(_components(chosen, starts[-1])[corner], return_inverse=True)[1]
+    return Ties(np.searchsorted(starts, corner, "right") - 1, point, corner)
+
+
+def _sums(index: np.ndarray, values: np.ndarray) -> np.ndarray:
+    adder = sparse.csr_array((np.ones(len(index)), (index, np.arange(len(index)))))
+    return (adder @ values.reshape(len(index), -1)).reshape(-1, *values.shape[1:])
+
+
+def _blocks(values: np.ndarray, row: np.ndarray, column: np.ndarray) -> sparse.bsr_array:
+    order = np.argsort(row, kind="stable")
+    starts = np.append(0, np.cumsum(np.bincount(row)))
+    return sparse.bsr_array((values[order], column[order], starts))
+
+
+def _first_points(priors: Priors, ties: Ties, rays: np.ndarray) -> np.ndarray:
+    """Where each point's rays pass nearest each other, or meet level 0 if they are parallel."""
+    along = np.einsum("nij,nj->ni", priors.rotation[ties.photo], rays)
+    along /= np.linalg.norm(along, axis=1, keepdims=True)
+    across = np.eye(3) - along[:, :, None] * along[:, None]
+    pull = _sums(ties.point, across @ priors.position_m[ties.photo, :, None])
+    return np.linalg.solve(_sums(ties.point, across + np.diag([0, 0, 3e-3])), pull)[..., 0]
+
+
+def adjust(priors: Priors, ties: Ties, rays: np.ndarray, focal_px: np.ndarray) -> Bundle:
+    """Gauss-Newton with Cauchy's loss. `rays` and `focal_px` have a row for each tie."""
+    position_m, rotation = priors.position_m.copy(), priors.rotation
+    points_m, photos = _first_points(priors, ties, rays), np.arange(len(position_m))
+    level_weight = 1 / (priors.level_sigma_m**2 * len(points_m))
+    for patience in (*_PATIENCE, None):
+        from_world = rotation[ties.photo].transpose(0, 2, 1)
+        reach_m = points_m[ties.point] - position_m[ties.photo]
+        seen = (from_world @ reach_m[..., None])[..., 0]
+        depth_m = np.where(seen[:, 2] > 1, seen[:, 2], np.inf)
+        image = seen[:, :2] / depth_m[:, None]
+        miss = (rays[:, :2] - image) * (focal_px / CORNER_SIGMA_PX)[:, None]
+        miss_size = np.where(np.isfinite(depth_m), np.linalg.norm(miss, axis=1), np.inf)
+        if patience is None:
+            break
+        root_weight = 1 / np.hypot(1, miss_size / patience)
+        gain = (root_weight * focal_px / CORNER_SIGMA_PX / depth_m)[:, None, None]
+        by_point = gain * (from_world[:, :2] - image[..., None] * from_world[:, 2:])
+        by_camera = np.concatenate((np.cross(by_point, reach_m[:, None]), -by_point), axis=2)
+        miss = (miss * root_weight[:, None])[..., None]
+        by_point_t, by_camera_t = by_point.transpose(0, 2, 1), by_camera.transpose(0, 2, 1)
+
+        turned_rad = Rotation.from_matrix(priors.rotation @ rotation.transpose(0, 2, 1)).as_rotvec()
+        off_tags = np.hstack((turned_rad, priors.position_m - position_m))
+        tag_weight = 1 / priors.sigma**2 / (1 + (off_tags / priors.sigma / 4) ** 2)
+        cameras = _sums(ties.photo, by_camera_t @ by_camera) + tag_weight[..., None] * np.eye(6)
+        camera_pull = _sums(ties.photo, by_camera_t @ miss)[..., 0] + tag_weight * off_tags
+        # The small constant keeps a point that is seen from one place from running away.
+        points = (
+            _sums(ties.point, by_point_t @ by_point)
+            + np.diag([0, 0, level_weight])
+            + 0.01 * np.eye(3)
+        )
+        point_pull = _sums(ties.point, by_point_t @ miss)[..., 0]
+        point_pull[:, 2] -= level_weight * points_m[:, 2]
+
+        # Schur's complement: solve for the cameras alone, then for each point.
+        inverse, joint = np.linalg.inv(points), by_camera_t @ by_point
+        through = _blocks(joint @ inverse[ties.point], ties.photo, ties.point)
+        joint_t = _blocks(joint.transpose(0, 2, 1), ties.point, ties.photo)
+        system = sparse.csc_array(_blocks(cameras, photos, photos) - through @ joint_t)
+        factors = splu(system, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
+        step = factors.solve(camera_pull.ravel() - through @ point_pull.ravel())
+        points_m += (inverse @ (point_pull - (joint_t @ step).reshape(-1, 3))[..., None])[..., 0]
+        position_m += step.reshape(-1, 6)[:, 3:]
+        rotation = Rotation.from_rotvec(step.reshape(-1, 6)[:, :3]).as_matrix() @ rotation
+    return Bundle(position_m, rotation, points_m, miss_size * CORNER_SIGMA_PX)

@@ -1,0 +1,51 @@
+"""Corners spread over a whole frame, with descriptors that survive any turn."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+CORNER_COUNT = 900
+_BORDER_PX = 16
+_MAX_DISTANCE_BITS = 70
+_MAX_RATIO = 0.85
+
+
+class Features(NamedTuple):
+    px: np.ndarray  # (N, 2) in the source's pixels
+    descriptors: np.ndarray  # (N, 32) uint8
+    step_px: float  # the source's pixels in each of those that the corners were found in
+
+
+def find_features(grey: np.ndarray, step_px: float) -> Features:
+    """ORB's own detector would spend every corner on the trees."""
+    mask = np.zeros_like(grey)
+    mask[_BORDER_PX:-_BORDER_PX, _BORDER_PX:-_BORDER_PX] = 1
+    spacing_px = 0.62 * (grey.size / CORNER_COUNT) ** 0.5
+    corners = cv2.goodFeaturesToTrack(grey, CORNER_COUNT, 0.002, spacing_px, mask=mask)
+    if corners is None:
+        return Features(np.zeros((0, 2)), np.zeros((0, 32), np.uint8), step_px)
+    x, y = corners.reshape(-1, 2).astype(int).T
+    smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 4)
+    slope = (smooth[y + 2, x] - smooth[y - 2, x], smooth[y, x + 2] - smooth[y, x - 2])
+    angles_deg = np.degrees(np.arctan2(*slope)) % 360
+    rows = zip(x.tolist(), y.tolist(), angles_deg.tolist(), strict=True)
+    points = [cv2.KeyPoint(column, row, 31, angle_deg) for column, row, angle_deg in rows]
+    described, descriptors = cv2.ORB.create(edgeThreshold=_BORDER_PX).compute(grey, points)
+    px = (np.array([point.pt for point in described]) + 0.5) * step_px
+    return Features(px, descriptors, step_px)
+
+
+def match_features(first: Features, second: Features) -> np.ndarray:
+    """(N, 2) rows of corners that look alike, and unlike any other; each corner at most once."""
+    if min(len(first.px), len(second.px)) < 2:
+        return np.zeros((0, 2), int)
+    bits, nearest = cv2.batchDistance(
+        first.descriptors, second.descriptors, cv2.CV_32S, normType=cv2.NORM_HAMMING, K=2
+    )
+    rows = np.flatnonzero(
+        (bits[:, 0] < _MAX_DISTANCE_BITS) & (bits[:, 0] < _MAX_RATIO * bits[:, 1])
+    )
+    rows = rows[np.argsort(bits[rows, 0], kind="stable")]
+    rows = rows[np.unique(nearest[rows, 0], return_index=True)[1]]
+    return np.column_stack((rows, nearest[rows, 0]))

@@ -1,0 +1,93 @@
+"""Which photos share ground, and which of their corners are the same."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.spatial import KDTree
+
+from skytally.geo.earth import earth_centred_m, offsets_en_m
+from skytally.registration.features import Features, match_features
+
+MIN_MATCHES = 14
+_NEIGHBOURS, _SECTORS = 48, 6
+# As shares of the photo's span on the ground.
+_AGREEMENT, _MAX_PARALLAX, _MIN_BASELINE = 0.012, 0.2, 0.08
+_MAX_SCALE_RATIO = 1.6
+
+
+class Link(NamedTuple):
+    first: int
+    second: int
+    rows: np.ndarray  # (N, 2) in each photo's features
+    # In complex metres on level ground, from under each camera: first = turn * second + shift
+    turn: complex
+    shift_m: complex
+
+
+def _nearest(centres: np.ndarray, among: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    ranks = np.arange(1, min(count, len(among)) + 1)
+    return KDTree(earth_centred_m(among)).query(earth_centred_m(centres), ranks)
+
+
+def choose_pairs(
+    centres: np.ndarray, spans_m: np.ndarray, visit: np.ndarray
+) -> list[tuple[int, int]]:
+    """A few neighbours of each photo, so that the work grows only with their number.
+
+    They are the nearest in each direction, the next one taken, and two from the visit before.
+    """
+    pairs: set[tuple[int, int]] = set()
+    visits = [np.flatnonzero(visit == number) for number in np.unique(visit)]
+    for own, before in zip(visits, [None, *visits], strict=False):
+        distance_m, near = _nearest(centres[own], centres[own], _NEIGHBOURS)
+        east, north = offsets_en_m(centres[own, None], centres[own[near]]).transpose(2, 0, 1)
+        sector = np.round(np.arctan2(east, north) / (2 * np.pi) * _SECTORS) % _SECTORS
+        sector[distance_m < _MIN_BASELINE * spans_m[own, None]] = -1
+        for row, photo in enumerate(own.tolist()):
+            is_other = own[near[row]] != photo
+            firsts = np.unique(sector[row, is_other], return_index=True)[1]
+            pairs.update((photo, other) for other in own[near[row, is_other][firsts]].tolist())
+        pairs.update(zip(own.tolist(), own[1:].tolist(), strict=False))
+        if before is not None:
+            near = before[_nearest(centres[own], centres[before], 2)[1]]
+            pairs.update(
+                zip(own.repeat(near.shape[1]).tolist(), near.ravel().tolist(), strict=True)
+            )
+    place_m = earth_centred_m(centres)
+    return sorted({
+        (min(a, b), max(a, b))
+        for a, b in pairs
+        if np.linalg.norm(place_m[a] - place_m[b]) < 0.45 * (spans_m[a] + spans_m[b])
+    })  # fmt: skip
+
+
+def link_pair(
+    pair: tuple[int, int],
+    features: Sequence[Features],
+    level_m: Sequence[np.ndarray],
+    span_m: float,
+) -> Link | None:
+    """`level_m` holds each photo's corners on level ground, as its tags would place them."""
+    first, second = pair
+    rows = match_features(features[first], features[second])
+    ours, theirs = level_m[first][rows[:, 0]], level_m[second][rows[:, 1]]
+    is_placed = np.isfinite(ours + theirs).all(1)
+    rows, ours, theirs = rows[is_placed], ours[is_placed], theirs[is_placed]
+    if len(rows) < MIN_MATCHES:
+        return None
+    tolerance_m = _AGREEMENT * span_m
+    fit, agrees = cv2.estimateAffinePartial2D(theirs, ours, ransacReprojThreshold=tolerance_m)
+    if fit is None or agrees.sum() < MIN_MATCHES:
+        return None
+    turn, shift_m = complex(*fit[:, 0]), complex(*fit[:, 2])
+    if not 1 / _MAX_SCALE_RATIO < abs(turn) < _MAX_SCALE_RATIO:
+        return None
+    # Things above or below the layer that agreed are displaced along the line between the cameras.
+    miss_m = (ours @ [1, 1j] - turn * (theirs @ [1, 1j]) - shift_m) * np.exp(
+        -1j * np.angle(shift_m)
+    )
+    parallax_m = min(abs(shift_m), _MAX_PARALLAX * span_m) + tolerance_m
+    is_kept = (np.abs(miss_m.imag) < tolerance_m) & (np.abs(miss_m.real) < parallax_m)
+    return Link(first, second, rows[is_kept], turn, shift_m)

@@ -1,0 +1,85 @@
+"""Decide whether an input is a photo or a raster, and read its header."""
+
+import shutil
+import tempfile
+import urllib.request
+from dataclasses import dataclass
+from http.client import HTTPException
+from pathlib import Path
+
+from pyproj import CRS
+
+from skytally.errors import InputError
+from skytally.sources.inputs import Input
+from skytally.sources.photos import PHOTO_SUFFIXES
+from skytally.sources.rasters import Raster
+from skytally.sources.tags import Tags, read_tags
+
+_RASTER_ONLY = {".vrt", ".jp2"}
+_TIFF = {".tif", ".tiff"}
+INPUT_SUFFIXES = PHOTO_SUFFIXES | _RASTER_ONLY
+MAX_WHOLE_TIFF_PIXELS = 130_000_000
+_TIMEOUT_S = 60
+
+
+@dataclass(frozen=True)
+class Photo:
+    name: str
+    path: Path
+    tags: Tags
+
+
+def _has_world_file(path: Path) -> bool:
+    suffix = path.suffix
+    endings = (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld", f"{suffix}.aux.xml")
+    cases = {case for ending in endings for case in (ending, ending.lower(), ending.upper())}
+    return bool(suffix) and any(path.with_suffix(ending).is_file() for ending in cases)
+
+
+def _download(source: Input, folder: Path) -> Path:
+    try:
+        with (
+            urllib.request.urlopen(str(source.url), timeout=_TIMEOUT_S) as reply,
+            tempfile.NamedTemporaryFile(dir=folder, delete=False) as file,
+        ):
+            shutil.copyfileobj(reply, file)
+    except (OSError, ValueError, HTTPException) as error:
+        # An error about a malformed URL would repeat its password.
+        cause = (
+            source.without_secrets(str(error))
+            if isinstance(error, OSError)
+            else "a bad URL or reply"
+        )
+        raise InputError(source.name, f"cannot be fetched: {cause}") from None
+    return Path(file.name)
+
+
+def _photo(source: Input, downloads: Path) -> Photo:
+    path = _download(source, downloads) if source.url else Path(source.name)
+    try:
+        return Photo(source.name, path, read_tags(path))
+    except InputError as error:
+        raise InputError(source.name, error.reason) from error
+
+
+def open_source(source: Input, crs: CRS | None, downloads: Path) -> Photo | Raster:
+    """`crs` is for a raster that names none. A photo given by URL is saved in `downloads`."""
+    if source.suffix in _RASTER_ONLY or (
+        source.url and source.suffix not in PHOTO_SUFFIXES - _TIFF
+    ):
+        return Raster(source, crs)
+    if source.url or not (source.suffix in _TIFF or _has_world_file(Path(source.name))):
+        return _photo(source, downloads)
+    try:
+        raster = Raster(source, crs)
+    except InputError:
+        return _photo(source, downloads)  # It may be misnamed; if not, this says what is wrong.
+    if (
+        not raster.transform.is_identity
+        or raster.size_px[0] * raster.size_px[1] > MAX_WHOLE_TIFF_PIXELS
+    ):
+        return raster
+    try:
+        return _photo(source, downloads)
+    except InputError:
+        return raster  # Pillow knows fewer kinds of TIFF.

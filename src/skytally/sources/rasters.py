@@ -1,0 +1,151 @@
+"""Orthomosaics of any size, read by window through GDAL."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from affine import Affine
+from pyproj import CRS, Transformer
+from pyproj.exceptions import ProjError
+from rasterio.enums import ColorInterp, MaskFlags, Resampling
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.transform import from_gcps
+from rasterio.warp import reproject
+from rasterio.windows import Window
+
+from skytally.errors import InputError
+from skytally.geo.placement import RasterPlacement
+from skytally.sources.inputs import Input
+from skytally.sources.levels import Stretch
+
+# Named by suffix, so that a file cannot pose as a format that reads other files or hosts.
+_DRIVERS = {".vrt": "VRT", ".jp2": "JP2OpenJPEG", ".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
+_GDAL_SETTINGS = {"GDAL_CACHEMAX": 256 * 2**20, "GDAL_HTTP_TIMEOUT": 60, "GDAL_HTTP_MAX_RETRY": 2}
+_STRETCH_SAMPLES, _STRETCH_SAMPLE_PX = 6, 128
+MAX_RASTER_PIXELS = 10**12
+
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
+Box = tuple[int, int, int, int]  # left, top, right, bottom
+
+
+def _colour_bands(dataset: rasterio.DatasetReader) -> list[int]:
+    """Red, green and blue where the bands say which they are; else the first three, or one."""
+    wanted = ("red", "green", "blue")
+    described = [(text or "").strip().lower() for text in dataset.descriptions]
+    for names in (described, [kind.name for kind in dataset.colorinterp]):
+        if set(wanted) <= set(names):
+            return [names.index(name) + 1 for name in wanted]
+    plain = [n for n, kind in enumerate(dataset.colorinterp, 1) if kind != ColorInterp.alpha]
+    return plain[:3] if len(plain) >= 3 else plain[:1] or [1]
+
+
+class Raster:
+    """Safe to read from several threads at once."""
+
+    def __init__(self, source: Input, fallback_crs: CRS | None = None) -> None:
+        self.name, self._source = source.name, source
+        with self.opened() as dataset:
+            self.size_px: tuple[int, int] = dataset.width, dataset.height
+            if dataset.width * dataset.height > MAX_RASTER_PIXELS:
+                raise InputError(
+                    self.name, "larger than the limit of 1,000 gigapixels for a raster"
+                )
+            points, points_crs = dataset.gcps
+            self.transform: Affine = from_gcps(points) if len(points) > 2 else dataset.transform
+            self.is_striped = dataset.block_shapes[0][1] == dataset.width
+            self._bands = _colour_bands(dataset)
+            self._is_all_valid = MaskFlags.all_valid in dataset.mask_flag_enums[self._bands[0] - 1]
+            self._palette = None
+            if dataset.colorinterp[0] == ColorInterp.palette:
+                self._palette = np.array([c[:3] for c in dataset.colormap(1).values()], np.uint8)
+            is_plain = dataset.dtypes[0] == "uint8" or self._palette is not None
+            self._stretch = None if is_plain else self._fit_stretch(dataset)
+            self.crs = dataset.crs or points_crs or self._crs_beside() or fallback_crs
+        self.placement = self._place()
+
+    @contextmanager
+    def opened(self) -> Iterator[rasterio.DatasetReader]:
+        remote = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"} if self._source.url else {}
+        location = self._source.url or Path(self.name).absolute()
+        driver = _DRIVERS.get(self._source.suffix, "GTiff")
+        try:
+            with (
+                rasterio.Env(**_GDAL_SETTINGS, **remote),
+                rasterio.open(location, driver=driver) as one,
+            ):
+                yield one
+        except (RasterioError, ProjError) as error:
+            cause = self._source.without_secrets(str(error.__cause__ or error))
+            raise InputError(self.name, f"truncated, damaged or not a raster: {cause}") from None
+
+    def _crs_beside(self) -> CRS | None:
+        """GDAL reads a world file, but not the .prj that usually goes with it."""
+        beside = Path(self.name).with_suffix(".prj")
+        return CRS.from_wkt(beside.read_text("latin-1")) if beside.is_file() else None
+
+    def _place(self) -> RasterPlacement | None:
+        if not self.crs or self.transform.is_identity or self.transform.is_degenerate:
+            return None
+        try:
+            to_lonlat = Transformer.from_crs(self.crs, "OGC:CRS84", always_xy=True)
+        except ProjError:
+            return None  # A site's own grid, with no tie to the Earth.
+        placement = RasterPlacement(self.transform, to_lonlat)
+        return (
+            placement if np.isfinite(placement.lonlat(np.array([self.size_px]) / 2)).all() else None
+        )
+
+    def _fit_stretch(self, dataset: rasterio.DatasetReader) -> Stretch:
+        """One for the whole raster, from windows spread over it."""
+        samples = []
+        for share in (
+            np.indices((_STRETCH_SAMPLES,) * 2).reshape(2, -1).T + 0.5
+        ) / _STRETCH_SAMPLES:
+            corner = np.maximum(share * self.size_px - _STRETCH_SAMPLE_PX / 2, 0).astype(int)
+            window = Window(*corner, _STRETCH_SAMPLE_PX, _STRETCH_SAMPLE_PX)
+            levels = dataset.read(self._bands, window=window)
+            samples.append(levels[:, self._valid(dataset, window, levels.shape[1:])].ravel())
+        return Stretch.fitting(np.concatenate(samples)[:, None])
+
+    def _valid(
+        self, dataset: rasterio.DatasetReader, window: Window, shape: tuple[int, ...]
+    ) -> np.ndarray:
+        if self._is_all_valid:
+            return np.ones(shape, bool)
+        is_shared = MaskFlags.per_dataset in dataset.mask_flag_enums[self._bands[0] - 1]
+        bands = self._bands[:1] if is_shared else self._bands
+        return dataset.read_masks(bands, window=window, out_shape=(len(bands), *shape)).any(0)
+
+    def _as_rgb(self, levels: np.ndarray) -> np.ndarray:
+        """(H, W, 3) uint8 from (H, W, bands)."""
+        if self._palette is not None:
+            return self._palette.take(levels[..., 0], axis=0, mode="clip")
+        levels = self._stretch.apply(levels) if self._stretch else levels
+        return levels if levels.shape[2] == 3 else levels.repeat(3, axis=2)
+
+    def read(self, box: Box, size_px: tuple[int, int]) -> tuple[np.ndarray, np.ndarray] | None:
+        """A window resampled to this size, and which pixels hold data; None if none does."""
+        window, shape = Window(box[0], box[1], box[2] - box[0], box[3] - box[1]), size_px[::-1]
+        smooth = Resampling.bilinear if size_px[0] > window.width / 1.5 else Resampling.average
+        with self.opened() as dataset:
+            valid = self._valid(dataset, window, shape)
+            if not valid.any():
+                return None
+            levels = np.empty((*shape, len(self._bands)), dataset.dtypes[0])
+            resampling = smooth if self._palette is None else Resampling.nearest
+            dataset.read(self._bands, levels.transpose(2, 0, 1), window, resampling=resampling)
+        return self._as_rgb(levels), valid
+
+    def read_onto(self, crs: CRS, transform: Affine, size_px: tuple[int, int]) -> np.ndarray:
+        """(H, W, 3) pixels on another raster's grid; black where this one has none."""
+        with self.opened() as dataset:
+            levels = np.zeros((len(self._bands), *size_px[::-1]), dataset.dtypes[0])
+            bands = rasterio.band(dataset, self._bands)
+            grids = {"src_crs": self.crs, "dst_crs": crs, "dst_transform": transform}
+            resampling = Resampling.average if self._palette is None else Resampling.nearest
+            reproject(bands, levels, **grids, dst_nodata=0, resampling=resampling)
+        return self._as_rgb(levels.transpose(1, 2, 0)) * np.expand_dims(levels.any(0), 2)

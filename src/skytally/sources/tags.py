@@ -1,0 +1,139 @@
+"""What a photo's EXIF and XMP say about where it was taken. What they do not say is None."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL.ExifTags import GPS, IFD, Base
+
+from skytally.geo.attitude import from_airframe, from_gimbal
+from skytally.geo.lens import Lens
+from skytally.sources.lens_tags import exif_number, lens_from_tags
+from skytally.sources.photos import opened_photo, orientation_of
+from skytally.sources.xmp import Xmp
+
+_RTK_FIXED = 50
+_GIMBAL_KEYS = (
+    "gimbal{}degree",
+    "parrot:camera{}degree",
+    "skydio:cameraorientationned.{}",
+    "exif:camera{}",
+)
+_SENSEFLY_KEYS = ("sensefly:heading", "sensefly:pitchangle", "sensefly:rollangle")
+_AXES = ("yaw", "pitch", "roll")
+
+
+@dataclass(frozen=True, eq=False)
+class Tags:
+    size_px: tuple[int, int]  # as stored
+    orientation: int
+    time: datetime | None  # on the camera's clock
+    lonlat: np.ndarray | None
+    altitude_m: float | None  # above sea level or the ellipsoid; tags seldom say which
+    height_m: float | None  # above take-off
+    enu_from_camera: np.ndarray | None
+    has_gimbal: bool
+    is_rtk: bool
+    lens: Lens | None
+    doubtful_zoom: float  # a digital zoom that the focal length may already have included, or 1
+
+
+def _degrees(gps: Mapping[int, Any], key: int, reference: int, negative: str) -> float | None:
+    parts = gps.get(key)
+    numbers = [exif_number(part) for part in parts] if isinstance(parts, tuple) else []
+    side = str(gps.get(reference, "")).strip("\0 ").upper()
+    if not numbers or numbers[0] is None or not side:
+        return None
+    size = sum((number or 0) / 60**place for place, number in enumerate(numbers))
+    return -abs(size) if side.startswith(negative) else size
+
+
+def _lonlat(gps: Mapping[int, Any], xmp: Xmp) -> np.ndarray | None:
+    if gps.get(GPS.GPSStatus) == "V" or xmp.text("gpsstatus").lower() == "invalid":
+        return None
+    from_exif = (
+        _degrees(gps, GPS.GPSLongitude, GPS.GPSLongitudeRef, "W"),
+        _degrees(gps, GPS.GPSLatitude, GPS.GPSLatitudeRef, "S"),
+    )
+    from_xmp = (
+        xmp.number("gpslongitude", "gpslongtitude", "longitude"),
+        xmp.number("gpslatitude", "latitude"),
+    )
+    # EXIF comes first, because tools that correct positions after a flight rewrite only that.
+    for lon, lat in (from_exif, from_xmp):
+        if lon is None or lat is None or abs(lon) > 180 or abs(lat) > 90:
+            continue
+        if max(abs(lon), abs(lat)) > 1e-3:  # A receiver without a fix writes 0, 0.
+            return np.array([lon, lat])
+    return None
+
+
+def _altitude_m(gps: Mapping[int, Any], xmp: Xmp) -> float | None:
+    size_m = exif_number(gps.get(GPS.GPSAltitude))
+    if size_m is None:
+        return xmp.number("absolutealtitude")
+    return -size_m if gps.get(GPS.GPSAltitudeRef) in (1, b"\x01") else size_m
+
+
+def _angles(xmp: Xmp, keys: tuple[str, ...]) -> tuple[float, float, float] | None:
+    yaw, pitch, roll = (xmp.number(key) for key in keys)
+    if yaw is None or pitch is None or not (yaw or pitch or roll):  # Three zeros mean unknown.
+        return None
+    return yaw, pitch, roll or 0.0
+
+
+def _attitude(xmp: Xmp, make: str) -> tuple[np.ndarray | None, bool]:
+    """The rotation, and whether a gimbal measured it."""
+    for pattern in _GIMBAL_KEYS:
+        if angles := _angles(xmp, tuple(map(pattern.format, _AXES))):
+            return from_gimbal(*angles), True
+    # A bare `Camera:` namespace is left alone: on Parrot's Disco its pitch 0 is not down.
+    is_autel = "autel" in make
+    angles = _angles(xmp, tuple(f"pix4d:{axis}" for axis in _AXES)) or _angles(xmp, _SENSEFLY_KEYS)
+    angles = angles or (_angles(xmp, _AXES) if is_autel else None)
+    if angles is None:
+        return None, False
+    if is_autel:  # Most count pitch from straight down, but some count as DJI does.
+        yaw, pitch, roll = angles
+        return from_gimbal(yaw, pitch if pitch < -20 else pitch - 90, roll), True
+    return from_airframe(*angles), False
+
+
+def _time(exif: Mapping[int, Any], xmp: Xmp) -> datetime | None:
+    stamp = str(exif.get(Base.DateTimeOriginal, "")).strip("\0 ").replace(":", "-", 2)
+    for text in (stamp, xmp.text("createdate")):
+        try:
+            if len(text) > len("2020-01-01"):
+                return datetime.fromisoformat(text).replace(tzinfo=None)
+        except ValueError:
+            continue
+    return None
+
+
+def read_tags(path: Path) -> Tags:
+    with opened_photo(path) as photo:
+        main = photo.getexif()
+        exif, gps = main.get_ifd(IFD.Exif), main.get_ifd(IFD.GPSInfo)
+        packet, orientation, size_px = photo.info.get("xmp"), orientation_of(photo), photo.size
+        if photo.format == "TIFF" and orientation > 4:
+            size_px = size_px[::-1]  # Pillow gives a TIFF's size as shown.
+        make = str(main.get(Base.Make, "")).lower()
+    xmp = Xmp(packet if isinstance(packet, bytes) else b"")
+    lens, doubtful_zoom = lens_from_tags(exif, xmp, size_px, orientation)
+    enu_from_camera, has_gimbal = _attitude(xmp, make)
+    return Tags(
+        size_px=size_px,
+        orientation=orientation,
+        time=_time(exif, xmp),
+        lonlat=_lonlat(gps, xmp),
+        altitude_m=_altitude_m(gps, xmp),
+        height_m=xmp.number("relativealtitude", "pix4d:abovegroundaltitude", "sensefly:height"),
+        enu_from_camera=enu_from_camera,
+        has_gimbal=has_gimbal,
+        is_rtk=xmp.number("rtkflag") == _RTK_FIXED,
+        lens=lens,
+        doubtful_zoom=doubtful_zoom,
+    )

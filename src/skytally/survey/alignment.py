@@ -1,0 +1,219 @@
+"""Mend the tags of overlapping photos: their yaw, their height, and the drift of their GPS."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from skytally.geo.attitude import turned
+from skytally.geo.earth import moved, offsets_en_m
+from skytally.geo.ground import Plane, falling
+from skytally.geo.placement import CameraPlacement, Doubt
+from skytally.geo.terrain import Relief
+from skytally.registration.bundle import Bundle, Priors, Ties, adjust, choose_ties, linked_groups
+from skytally.registration.features import Features
+from skytally.registration.headings import mend_headings
+from skytally.registration.links import Link, choose_pairs, link_pair
+from skytally.survey.joining import group_means
+from skytally.survey.levels import fit_ground, lowest_layer_m
+from skytally.survey.placing import UNKNOWN_YAW_DEG
+
+WRONG_YAW_DEG = 25.0
+MAX_MISS_PX = 2.5
+MIN_TIES = 10
+# Rays that meet at a narrower angle than about twice this say little about a point's level.
+MIN_LEAN_SPREAD = 0.04
+MAX_YAW_DOUBT_DEG = 12.0
+
+
+class Aligned(NamedTuple):
+    placement: CameraPlacement
+    block: int  # photos of one block are tied to each other
+    yaw_was_wrong: bool
+
+
+def below_m(placement: CameraPlacement) -> float:
+    return -float(placement.ground.up_m(np.zeros((1, 2)))[0])
+
+
+def span_m(placement: CameraPlacement) -> float:
+    """The photo's longer side on the ground, were it taken straight down."""
+    return below_m(placement) * max(placement.lens.size_px) / placement.lens.focal_px[0]
+
+
+def _centre(placement: CameraPlacement) -> np.ndarray:
+    centre = placement.lonlat(np.array([placement.lens.shown_size_px]) / 2)[0]
+    is_known = np.isfinite(centre).all() and placement.doubt.yaw_deg < UNKNOWN_YAW_DEG
+    return centre if is_known else placement.camera_lonlat
+
+
+def _find_links(
+    placements: Sequence[CameraPlacement],
+    features: Sequence[Features],
+    visit: np.ndarray,
+    threads: int,
+) -> list[Link]:
+    spans_m = np.array([span_m(placement) for placement in placements])
+    level_m = [
+        falling(placement.rays_enu(corners.px))[:, :2] * below_m(placement)
+        for placement, corners in zip(placements, features, strict=True)
+    ]
+    pairs = choose_pairs(np.array([_centre(one) for one in placements]), spans_m, visit)
+    with ThreadPoolExecutor(threads) as pool:
+        links = pool.map(lambda pair: link_pair(pair, features, level_m, spans_m[pair[0]]), pairs)
+        return [link for link in links if link]
+
+
+def _among(links: Sequence[Link], rows: np.ndarray) -> list[Link]:
+    place = {row: index for index, row in enumerate(rows.tolist())}
+    inside = (link for link in links if link.first in place and link.second in place)
+    return [link._replace(first=place[link.first], second=place[link.second]) for link in inside]
+
+
+class _Block:
+    """Linked photos in one frame of metres, with the ground near level 0."""
+
+    def __init__(self, placements: Sequence[CameraPlacement]) -> None:
+        self.placements = placements
+        lonlat = np.array([one.camera_lonlat for one in placements])
+        self.origin = lonlat[len(lonlat) // 2]
+        self.cameras_m = offsets_en_m(self.origin, lonlat)
+        north = offsets_en_m(self.origin, moved(lonlat, np.array([0.0, 10]))) - self.cameras_m
+        self.north_deg = np.degrees(np.arctan2(-north[:, 0], north[:, 1]))
+        self.doubts = [one.doubt for one in placements]
+        self.heights_m = np.array([below_m(one) for one in placements])
+        self.datum_m = 0.0
+        if isinstance(placements[0].ground, Relief):
+            altitudes_m = np.array([getattr(one.ground, "altitude_m", 0) for one in placements])
+            self.datum_m = float(np.median(altitudes_m - self.heights_m))
+            self.heights_m = altitudes_m - self.datum_m
+
+    def priors(self, correction_deg: np.ndarray, is_wrong: np.ndarray) -> Priors:
+        # Tags err alike through a flight, so many of them are worth little more than one.
+        alike = len(self.placements) ** 0.5
+        rows = zip(self.placements, correction_deg + self.north_deg, strict=True)
+        sigma = np.array([
+            [d.tilt_deg * alike**0.5] * 2 + [d.yaw_deg * alike, d.own_m, d.own_m, 1.0]
+            for d in self.doubts
+        ])  # fmt: skip
+        sigma[:, :3] = np.radians(sigma[:, :3])
+        sigma[is_wrong, 2] = alike
+        return Priors(
+            position_m=np.column_stack((self.cameras_m, self.heights_m)),
+            rotation=np.array([turned(one.enu_from_camera, turn_deg) for one, turn_deg in rows]),
+            sigma=sigma,
+            level_sigma_m=2 * max(doubt.height_m for doubt in self.doubts),
+        )
+
+    def doubt(self, row: int, tied: np.ndarray, has_yaw: bool, has_level: bool) -> Doubt:
+        """Tied photos move as one, so their GPS noise averages out, most at their middle."""
+        own, spread_m = self.doubts[row], self.cameras_m[tied] - self.cameras_m[tied].mean(0)
+        gps_weight = max((spread_m**2).sum() - 2 * len(tied) * own.own_m**2, 0) / own.own_m**2
+        tag_weight = np.radians(own.yaw_deg if has_yaw else UNKNOWN_YAW_DEG) ** -2
+        yaw_rad = (gps_weight + tag_weight) ** -0.5
+        scale = (gps_weight + (below_m(self.placements[row]) / own.height_m) ** 2) ** -0.5
+        lever_m = np.linalg.norm(self.cameras_m[row] - self.cameras_m[tied].mean(0))
+        return Doubt(
+            shared_m=own.shared_m,
+            own_m=(own.own_m**2 / len(tied) + lever_m**2 * (yaw_rad**2 + scale**2) / 2 + 0.3**2)
+            ** 0.5,
+            yaw_deg=float(np.degrees(yaw_rad)),
+            tilt_deg=own.tilt_deg / len(tied) ** 0.25,
+            height_m=np.hypot(0.6, scale * self.heights_m[row]) if has_level else own.height_m,
+        )
+
+    def place(
+        self, bundle: Bundle, row: int, points_m: np.ndarray, rise_m: float | None
+    ) -> CameraPlacement:
+        """`rise_m` is how far the tie points lie above the terrain, where there is one."""
+        first, position_m = self.placements[row], bundle.position_m[row]
+        lonlat = moved(self.origin, position_m[:2])
+        ground = first.ground
+        if isinstance(ground, Relief):
+            ground = Relief(ground.terrain, lonlat, position_m[2] + self.datum_m - (rise_m or 0))
+        else:
+            ground = fit_ground(points_m - position_m) or Plane(position_m[2] - (rise_m or 0))
+        rotation = turned(bundle.rotation[row], -self.north_deg[row])
+        return replace(first, camera_lonlat=lonlat, enu_from_camera=rotation, ground=ground)
+
+    def rise_m(self, points_m: np.ndarray) -> float | None:
+        ground = self.placements[len(self.placements) // 2].ground
+        terrain_m = (
+            ground.up_m(points_m[:, :2]) + ground.altitude_m if isinstance(ground, Relief) else 0
+        )
+        above_m = points_m[:, 2] + self.datum_m - terrain_m
+        return lowest_layer_m(above_m[np.isfinite(above_m)], float(np.median(self.heights_m)))
+
+
+def _is_levelled(bundle: Bundle, ties: Ties) -> np.ndarray:
+    """For each tie, whether its point was seen from far enough apart to know its level."""
+    reach_m = bundle.points_m[ties.point] - bundle.position_m[ties.photo]
+    along = reach_m / np.linalg.norm(reach_m, axis=1, keepdims=True)
+    point = np.unique(ties.point, return_inverse=True)[1]
+    mean = group_means(point, along, np.ones(len(point)))
+    return (1 - (mean**2).sum(1) > MIN_LEAN_SPREAD**2)[point]
+
+
+def _align_block(
+    placements: Sequence[CameraPlacement], features: Sequence[Features], links: Sequence[Link]
+) -> dict[int, Aligned]:
+    block = _Block(placements)
+    has_tag = np.array([doubt.yaw_deg < UNKNOWN_YAW_DEG for doubt in block.doubts])
+    gps_sigma_m = max(doubt.own_m for doubt in block.doubts)
+    correction_deg, agrees = mend_headings(links, block.cameras_m, gps_sigma_m, has_tag)
+    links = [link for link, is_kept in zip(links, agrees, strict=True) if is_kept]
+    groups = linked_groups(np.array([link[:2] for link in links], int), len(placements))
+    if [len(group) for group in groups] != [len(placements)]:
+        return _align_groups(placements, features, links)
+
+    ties = choose_ties(links, np.array([len(corners.px) for corners in features]))
+    pairs = list(zip(placements, features, strict=True))
+    rays = np.vstack([one.lens.rays(corners.px) for one, corners in pairs])[ties.corner]
+    focal_px = np.array([one.lens.focal_px[0] / corners.step_px for one, corners in pairs])
+    is_wrong = ~has_tag | (np.abs(correction_deg) > WRONG_YAW_DEG)
+    bundle = adjust(block.priors(correction_deg, is_wrong), ties, rays, focal_px[ties.photo])
+
+    is_good = bundle.miss_px < MAX_MISS_PX
+    is_good &= np.bincount(ties.point, is_good)[ties.point] > 1
+    ties = Ties(*(column[is_good] for column in ties))
+    tied = np.flatnonzero(np.bincount(ties.photo, minlength=len(placements)) >= MIN_TIES)
+    if len(tied) < 2:
+        return {}
+    levelled = Ties(*(column[_is_levelled(bundle, ties)] for column in ties))
+    rise_m = block.rise_m(bundle.points_m[np.unique(levelled.point)])
+    starts = np.searchsorted(levelled.photo, np.arange(len(placements) + 1))
+    aligned = {}
+    for row in tied.tolist():
+        points_m = bundle.points_m[levelled.point[starts[row] : starts[row + 1]]]
+        placement = block.place(bundle, row, points_m, rise_m)
+        doubt = block.doubt(row, tied, not is_wrong.all(), rise_m is not None)
+        if doubt.yaw_deg < MAX_YAW_DOUBT_DEG and below_m(placement) > 2:
+            aligned[row] = Aligned(
+                replace(placement, doubt=doubt), 0, is_wrong[row] and has_tag[row]
+            )
+    return aligned
+
+
+def _align_groups(
+    placements: Sequence[CameraPlacement], features: Sequence[Features], links: Sequence[Link]
+) -> dict[int, Aligned]:
+    aligned = {}
+    for rows in linked_groups(np.array([link[:2] for link in links], int), len(placements)):
+        parts = [placements[row] for row in rows], [features[row] for row in rows]
+        for row, one in _align_block(*parts, _among(links, rows)).items():
+            aligned[int(rows[row])] = one._replace(block=int(rows[one.block]))
+    return aligned
+
+
+def align(
+    placements: Sequence[CameraPlacement],
+    features: Sequence[Features],
+    visit: np.ndarray,
+    threads: int,
+) -> dict[int, Aligned]:
+    """New placements, by row, for the photos that could be tied to others."""
+    if len(placements) < 2:
+        return {}
+    return _align_groups(placements, features, _find_links(placements, features, visit, threads))

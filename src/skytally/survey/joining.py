@@ -1,0 +1,32 @@
+"""Join rows into groups, never two that exclude each other."""
+
+import numpy as np
+
+
+def join(pairs: np.ndarray, cost: np.ndarray, keys: list[set[int]]) -> np.ndarray:
+    """Each row's group, from 0. Pairs join cheapest first, unless their groups share a key."""
+    parent, held = list(range(len(keys))), [set(own) for own in keys]
+
+    def root(row: int) -> int:
+        while parent[row] != row:
+            parent[row] = row = parent[parent[row]]
+        return row
+
+    for first, second in pairs[np.argsort(cost, kind="stable")].tolist():
+        large, small = root(first), root(second)
+        if large != small and held[large].isdisjoint(held[small]):
+            if len(held[large]) < len(held[small]):
+                large, small = small, large
+            parent[small] = large
+            held[large] |= held[small]
+    return np.unique([root(row) for row in range(len(keys))], return_inverse=True)[1]
+
+
+def rows_by_group(group: np.ndarray) -> list[np.ndarray]:
+    return np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
+
+
+def group_means(group: np.ndarray, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """(groups, K) weighted means of (N, K) values."""
+    sums = np.column_stack([np.bincount(group, column * weight) for column in values.T])
+    return sums / np.bincount(group, weight)[:, None]

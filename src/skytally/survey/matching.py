@@ -1,0 +1,92 @@
+"""Match vehicles across batches: from one visit to the next, and between inputs not tied."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+from skytally.geo.earth import earth_centred_m, offsets_en_m, unwrapped
+from skytally.survey.joining import join, rows_by_group
+from skytally.survey.looks import unlikeness
+
+SAME_PLACE_M = 1.4
+# How far two untied batches can be apart through their GPS alone.
+MAX_OFFSET_M = 9.0
+# Between visits a like car may have taken the bay; within one, only the camera differs.
+MAX_UNLIKENESS_LATER, MAX_UNLIKENESS_AT_ONCE = 1.6, 3.5
+# When this many vehicles agree on an offset, their places alone are enough.
+MIN_AGREEING = 3
+STAY_SIGMA_M = 0.25
+# A vehicle that one batch is sure of may be faint in the other, but no fainter than this.
+MIN_SCORE = 0.15
+_MAX_VOTERS = 1500
+_EDGE_DEG = 3 / 111_000
+
+
+class Batch(NamedTuple):
+    """The views of one block in one visit."""
+
+    visit: int
+    block: int
+    is_raster: bool
+    covered: shapely.Geometry
+
+
+def _agreed_offset_m(gap_m: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The offset that lays the most like vehicles on each other; of equals, the smallest."""
+    voters = np.argsort(-weight)[:_MAX_VOTERS]
+    gap_m, weight = gap_m[voters], weight[voters]
+    support = np.exp(-((gap_m[:, None] - gap_m) ** 2).sum(2) / (2 * 0.6**2)) * weight + 1e-12
+    best = np.argmax(support.sum(1) * np.exp(-(gap_m**2).sum(1) / (2 * MAX_OFFSET_M**2)))
+    return np.average(gap_m, axis=0, weights=support[best])
+
+
+def _inside(lonlat: np.ndarray, area: shapely.Geometry, margin_deg: float) -> np.ndarray:
+    shapely.prepare(area)
+    return shapely.dwithin(area, shapely.points(unwrapped(lonlat, area.bounds[0])), margin_deg)
+
+
+def match_batches(
+    lonlat: np.ndarray,
+    score: np.ndarray,
+    batch: np.ndarray,
+    batches: Sequence[Batch],
+    visit_covered: Sequence[shapely.Geometry],
+    look: Callable[[int], np.ndarray],
+) -> np.ndarray:
+    """For spots, each in one batch: the vehicle that each belongs to."""
+    is_rigid = len({one.block for one in batches}) == 1 or all(one.is_raster for one in batches)
+    tree = KDTree(earth_centred_m(lonlat))
+    pairs = tree.query_pairs(SAME_PLACE_M if is_rigid else MAX_OFFSET_M, output_type="ndarray")
+    pairs = pairs[batch[pairs[:, 0]] != batch[pairs[:, 1]]]
+    pairs = pairs[score[pairs].min(1) >= MIN_SCORE]
+    pairs = np.take_along_axis(pairs, np.argsort(batch[pairs], axis=1), axis=1)
+    meeting = np.unique(batch[pairs] @ (len(batches), 1), return_inverse=True)[1]
+    chosen, costs = [pairs[:0]], [np.zeros(0)]
+    for rows in rows_by_group(meeting) if len(pairs) else ():
+        own = pairs[rows]
+        earlier, later = (batches[number] for number in batch[own[0]])
+        for between in visit_covered[earlier.visit + 1 : later.visit]:
+            own = own[~_inside(lonlat[own[:, 0]], between, 0)]
+        may_be_offset = earlier.block != later.block and not (earlier.is_raster and later.is_raster)
+        if may_be_offset:
+            own = own[_inside(lonlat[own[:, 0]], later.covered, _EDGE_DEG)]
+            own = own[_inside(lonlat[own[:, 1]], earlier.covered, _EDGE_DEG)]
+        if not len(own):
+            continue
+        gap_m = offsets_en_m(lonlat[own[:, 0]], lonlat[own[:, 1]])
+        unlike = unlikeness(*(np.array([look(spot) for spot in side]) for side in own.T.tolist()))
+        if may_be_offset:
+            gap_m -= _agreed_offset_m(gap_m, score[own].prod(1) / (1 + unlike**2))
+        distance_m = np.linalg.norm(gap_m, axis=1)
+        if earlier.visit != later.visit:
+            is_same = np.hypot(unlike, distance_m / STAY_SIGMA_M / 3) < MAX_UNLIKENESS_LATER
+        else:
+            is_laid_right = not may_be_offset or (distance_m < SAME_PLACE_M).sum() >= MIN_AGREEING
+            is_same = (unlike < MAX_UNLIKENESS_AT_ONCE) | is_laid_right
+        is_same &= distance_m < SAME_PLACE_M
+        chosen.append(own[is_same])
+        costs.append(distance_m[is_same])
+    return join(np.vstack(chosen), np.concatenate(costs), [{number} for number in batch.tolist()])

@@ -1,0 +1,114 @@
+"""Merge the sightings of photos that are tied together, within one visit."""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+from skytally.geo.earth import earth_centred_m, moved, offsets_en_m, unwrapped
+from skytally.survey.joining import group_means, join, rows_by_group
+from skytally.survey.sightings import Sightings
+
+# How far a sighting's centre strays: a floor, a share of its length, and more if it is cut.
+SIGMA_M, SIGMA_PER_LENGTH, CUT_SIGMA_M = 0.2, 0.035, 0.75
+# How far the vehicle's middle is above or below the level assumed for it.
+LEVEL_SIGMA_M = 0.7
+MAX_SIGMAS = 3.3
+# Bays are 2.5 m wide, so whatever the doubt, nothing joins from as far as the next one.
+MAX_SIDEWAYS_M = 1.5
+_NEIGHBOURS, _REACH_M, _ROUNDS = 8, 6.0, 3
+# A photo should have shown a vehicle that stands this far inside its edge.
+_INSET_DEG = 2.5 / 111_000
+
+
+class Spots(NamedTuple):
+    """A row for each group of sightings."""
+
+    lonlat: np.ndarray
+    lean_en: np.ndarray
+    sigma_m: np.ndarray
+    axis: np.ndarray  # cos and sin of twice the heading
+
+
+def sighting_sigma_m(seen: Sightings) -> np.ndarray:
+    return SIGMA_M + SIGMA_PER_LENGTH * seen.size_m[:, 0] + CUT_SIGMA_M * seen.is_cut
+
+
+def _from_first(seen: Sightings, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    origin = seen.lonlat[np.unique(group, return_index=True)[1]]
+    return origin, offsets_en_m(origin[group], seen.lonlat)
+
+
+def spots_of(seen: Sightings, group: np.ndarray) -> Spots:
+    sigma_m, double_rad = sighting_sigma_m(seen), np.radians(2 * seen.heading_deg)
+    origin, en_m = _from_first(seen, group)
+    columns = np.column_stack((en_m, seen.lean_en, sigma_m, np.cos(double_rad), np.sin(double_rad)))
+    means = group_means(group, columns, seen.score / sigma_m**4)
+    return Spots(moved(origin, means[:, :2]), means[:, 2:4], means[:, 4], means[:, 5:])
+
+
+def triangulate(seen: Sightings, group: np.ndarray) -> np.ndarray:
+    """Each group's longitude and latitude, where its lines of sight pass nearest each other."""
+    origin, en_m = _from_first(seen, group)
+    weight = seen.score / sighting_sigma_m(seen) ** 2
+    mean_m, mean_lean = group_means(group, en_m, weight), group_means(group, seen.lean_en, weight)
+    off_m, off_lean = en_m - mean_m[group], seen.lean_en - mean_lean[group]
+    rise_m = np.bincount(group, weight * (off_m * off_lean).sum(1)) / (
+        np.bincount(group, weight * (off_lean**2).sum(1)) + LEVEL_SIGMA_M**-2
+    )
+    return moved(origin, mean_m - rise_m[:, None] * mean_lean)
+
+
+def _pairs_and_costs(spots: Spots, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    place = np.column_stack((earth_centred_m(spots.lonlat), batch * 2 * _REACH_M))
+    distance_m, near = KDTree(place).query(place, _NEIGHBOURS + 1, distance_upper_bound=_REACH_M)
+    first, column = np.nonzero(np.isfinite(distance_m))
+    second = near[first, column]
+    gap_m = offsets_en_m(spots.lonlat[first], spots.lonlat[second])
+    parallax = spots.lean_en[second] - spots.lean_en[first]
+    variance = spots.sigma_m[first] ** 2 + spots.sigma_m[second] ** 2
+    rise_m = (gap_m * parallax).sum(1) / ((parallax**2).sum(1) + variance / LEVEL_SIGMA_M**2)
+    gap_m -= rise_m[:, None] * parallax
+    sigmas2 = (gap_m**2).sum(1) / variance + (rise_m / LEVEL_SIGMA_M) ** 2
+    surer = np.where(spots.sigma_m[first] < spots.sigma_m[second], first, second)
+    heading_rad = np.arctan2(spots.axis[surer, 1], spots.axis[surer, 0]) / 2
+    sideways_m = gap_m[:, 0] * np.cos(heading_rad) - gap_m[:, 1] * np.sin(heading_rad)
+    is_near = (first != second) & (sigmas2 < MAX_SIGMAS**2) & (np.abs(sideways_m) < MAX_SIDEWAYS_M)
+    return np.column_stack((first, second))[is_near], (sigmas2 + 4 * np.log(variance))[is_near]
+
+
+def merge_sightings(seen: Sightings, batch_of_source: np.ndarray) -> np.ndarray:
+    """Each sighting's group. Two boxes of one input, or of two batches, never share one."""
+    group = np.arange(len(seen))
+    for _ in range(_ROUNDS):
+        sources = [seen.source[rows] for rows in rows_by_group(group)]
+        batch = batch_of_source[[own[0] for own in sources]]
+        pairs, cost = _pairs_and_costs(spots_of(seen, group), batch)
+        group = join(pairs, cost, [set(own.tolist()) for own in sources])[group]
+    return group
+
+
+def agreed_scores(
+    seen: Sightings,
+    group: np.ndarray,
+    lonlat: np.ndarray,
+    batch_of_source: np.ndarray,
+    covered: np.ndarray,
+) -> np.ndarray:
+    """The mean of the better half of the photos that should show each group; a miss counts 0.
+
+    Half, because trees and buildings hide a parked car from some sides. A false alarm or a moving
+    car is in too few of them.
+    """
+    near_lon = shapely.total_bounds(covered)[0]
+    points = shapely.points(unwrapped(lonlat, near_lon))
+    source, spot = shapely.STRtree(points).query(shapely.buffer(covered, -_INSET_DEG), "contains")
+    batch = batch_of_source[seen.source[np.unique(group, return_index=True)[1]]]
+    should = (spot * len(covered) + source)[batch_of_source[source] == batch[spot]]
+    did = (group * len(covered) + seen.source)[~seen.is_cut]
+    chances = np.bincount(np.union1d(should, did) // len(covered), minlength=len(lonlat))
+    counted = np.maximum((chances + 1) // 2, chances.clip(1, 2))
+    order = np.lexsort((-seen.score, group))
+    rank = np.arange(len(order)) - np.searchsorted(group[order], group[order])
+    return np.bincount(group[order], seen.score[order] * (rank < counted[group[order]])) / counted

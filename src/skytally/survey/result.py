@@ -1,0 +1,87 @@
+"""What a survey holds: enough to count again, by other zones or at another score."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import shapely
+
+from skytally.errors import InputError
+from skytally.geo.zones import Zone
+from skytally.survey.sightings import Sightings
+
+
+@dataclass(frozen=True)
+class Vehicle:
+    id: int
+    class_name: str
+    score: float | None  # None for one that the user added
+    lon: float
+    lat: float
+    footprint: shapely.Geometry  # WGS 84
+    error_m: float | None = None
+    length_m: float | None = None
+    width_m: float | None = None
+    heading_deg: float | None = None
+    visits: tuple[int, ...] = (1,)  # counted from 1
+    best_sighting: float = 0.0  # the highest score in any one image
+    # The user's word outranks the score.
+    verdict: Literal["", "corrected", "deleted"] = ""
+    extra: dict[str, Any] = field(default_factory=dict)  # columns that the user added
+
+    def counts_at(self, score: float) -> bool:
+        return self.verdict == "corrected" or (not self.verdict and (self.score or 0) >= score)
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    size_px: tuple[int, int]
+    visit: int | None  # None if it is not on the map
+    camera_lonlat: tuple[float, float] | None
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Visit:
+    start: str | None  # ISO 8601, on the camera's clock
+    covered: shapely.Geometry  # WGS 84
+
+
+@dataclass(eq=False)
+class Survey:
+    sources: list[Source]
+    failed: list[InputError]
+    sightings: Sightings  # down to `lowest_score`
+    vehicles: list[Vehicle]  # those under `score` too; a found one's id is its rank by score
+    visits: list[Visit]
+    class_names: list[str]
+    score: float
+    lowest_score: float
+    settings: dict[str, Any]
+    zones: list[Zone] = field(default_factory=list)
+    note: str = ""
+    pictures: dict[str, bytes] = field(default_factory=dict)  # JPEGs, by name
+    # The origin of the report's map, and each mosaic's left, bottom, right and top in it.
+    map_origin: tuple[float, float] | None = None
+    mosaics: list[tuple[float, float, float, float]] = field(default_factory=list)
+
+    @property
+    def counted(self) -> list[Vehicle]:
+        return [vehicle for vehicle in self.vehicles if vehicle.counts_at(self.score)]
+
+    @property
+    def unconfirmed(self) -> list[Vehicle]:
+        """Seen well in some photo, but not in the others: moving, or false alarms."""
+        uncounted = (v for v in self.vehicles if not v.verdict and not v.counts_at(self.score))
+        return [vehicle for vehicle in uncounted if vehicle.best_sighting >= self.score]
+
+    @property
+    def shown(self) -> Sightings:
+        return self.sightings[self.sightings.score >= self.score]
+
+    @property
+    def unplaced_rows(self) -> np.ndarray:
+        """The sightings that are not on the map, best first, which is the order of their crops."""
+        rows = np.flatnonzero(~self.sightings.is_placed)
+        return rows[np.argsort(-self.sightings.score[rows], kind="stable")]

@@ -1,0 +1,59 @@
+"""Every box of every input, as one table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from skytally.boxes.detections import Detections
+from skytally.survey.views import View, measure
+
+
+@dataclass(frozen=True, eq=False)
+class Sightings:
+    """Parallel arrays, in the order of the inputs. What is unknown is NaN."""
+
+    source: np.ndarray  # the input's row
+    xyxy: np.ndarray
+    oriented: np.ndarray
+    score: np.ndarray
+    class_name: np.ndarray
+    is_cut: np.ndarray
+    lonlat: np.ndarray
+    size_m: np.ndarray  # length, width
+    heading_deg: np.ndarray
+    lean_en: np.ndarray
+    error_m: np.ndarray
+    vehicle_id: np.ndarray  # 0 for none
+
+    @classmethod
+    def of(cls, views: Sequence[View]) -> Self:
+        nothing = View("", (0, 0), None, False, [])
+        parts = [
+            (
+                np.full(len(view.found), row),
+                *(getattr(view.found, column.name) for column in fields(Detections)),
+                view.is_cut,
+                *measure(view),
+                np.zeros(len(view.found), int),
+            )
+            for row, view in enumerate([*views, nothing])
+        ]
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.score)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
+
+    @property
+    def is_placed(self) -> np.ndarray:
+        return np.isfinite(self.lonlat[:, 0])
+
+    def by_source(self, source_count: int) -> list[Detections]:
+        found = Detections(self.xyxy, self.oriented, self.score, self.class_name)
+        starts = np.searchsorted(self.source, np.arange(source_count + 1)).tolist()
+        return [found[start:stop] for start, stop in pairwise(starts)]

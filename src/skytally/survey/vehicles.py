@@ -1,0 +1,112 @@
+"""From the sightings of all inputs to one vehicle for each real one."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import shapely
+
+from skytally.boxes.oriented import corners_from_oriented
+from skytally.geo.earth import moved, unwrapped
+from skytally.geo.placement import RasterPlacement
+from skytally.survey.joining import group_means, rows_by_group
+from skytally.survey.looks import look_of
+from skytally.survey.matching import Batch, match_batches
+from skytally.survey.merging import agreed_scores, merge_sightings, spots_of, triangulate
+from skytally.survey.result import Vehicle, Visit
+from skytally.survey.sightings import Sightings
+from skytally.survey.views import View
+
+LOOK_CROPS = 5
+
+
+def _batches(views: Sequence[View], covered: np.ndarray) -> tuple[list[Batch], np.ndarray]:
+    """In order of visit; and each view's batch."""
+    rows_by_key = defaultdict(list)
+    for row, view in enumerate(views):
+        if view.is_located:
+            rows_by_key[view.visit, -1 - row if view.block is None else view.block].append(row)
+    batches, batch_of_source = [], np.full(len(views), -1)
+    for number, (key, rows) in enumerate(sorted(rows_by_key.items())):
+        is_raster = isinstance(views[rows[0]].placement, RasterPlacement)
+        batches.append(Batch(*key, is_raster, shapely.union_all(covered[rows])))
+        batch_of_source[rows] = number
+    return batches, batch_of_source
+
+
+def _clarity(seen: Sightings) -> np.ndarray:
+    """Whole, sure and from straight above is best."""
+    return seen.score * np.where(seen.is_cut, 0.01, 1) / (1 + 4 * (seen.lean_en**2).sum(1))
+
+
+def _best_rows(group: np.ndarray, worth: np.ndarray) -> np.ndarray:
+    order = np.lexsort((-worth, group))
+    return order[np.unique(group[order], return_index=True)[1]]
+
+
+def _describe(
+    seen: Sightings, vehicle: np.ndarray, lonlat: np.ndarray, score: np.ndarray, visit: np.ndarray
+) -> list[Vehicle]:
+    clarity = _clarity(seen)
+    size_m = group_means(vehicle, seen.size_m, clarity)
+    axis = spots_of(seen, vehicle).axis
+    heading_deg = np.degrees(np.arctan2(axis[:, 1], axis[:, 0])) / 2 % 180
+    corners_m = corners_from_oriented(np.column_stack((0 * size_m, size_m, heading_deg))) * (1, -1)
+    corners = unwrapped(moved(lonlat[:, None], corners_m), lonlat[:, :1])
+    names, class_index = np.unique(seen.class_name, return_inverse=True)
+    class_name = names[group_means(vehicle, np.eye(len(names))[class_index], clarity).argmax(1)]
+    return [
+        Vehicle(
+            id=row + 1,
+            class_name=str(class_name[row]),
+            score=round(float(score[row]), 4),
+            lon=float(lonlat[row, 0]),
+            lat=float(lonlat[row, 1]),
+            footprint=footprint,
+            error_m=round(float(seen.error_m[own].min()), 2),
+            length_m=round(float(size_m[row, 0]), 2),
+            width_m=round(float(size_m[row, 1]), 2),
+            heading_deg=round(float(heading_deg[row]), 1),
+            visits=tuple(sorted(set((visit[own] + 1).tolist()))),
+            best_sighting=float(seen.score[own].max()),
+        )
+        for row, (own, footprint) in enumerate(
+            zip(rows_by_group(vehicle), shapely.polygons(corners), strict=True)
+        )
+    ]
+
+
+def find_vehicles(
+    views: Sequence[View], sightings: Sightings, covered: np.ndarray, visits: Sequence[Visit]
+) -> tuple[list[Vehicle], list[bytes]]:
+    """Vehicles, best first, and a crop of each. Fills in `sightings.vehicle_id`."""
+    placed = np.flatnonzero(sightings.is_placed)
+    if not len(placed):
+        return [], []
+    every_crop = [crop for view in views for crop in view.crops]
+    seen, clarity = sightings[placed], _clarity(sightings[placed])
+    batches, batch_of_source = _batches(views, covered)
+
+    spot = merge_sightings(seen, batch_of_source)
+    lonlat, rows_of = triangulate(seen, spot), rows_by_group(spot)
+    score = agreed_scores(seen, spot, lonlat, batch_of_source, covered)
+
+    @cache
+    def look(number: int) -> np.ndarray:
+        rows = rows_of[number][np.argsort(-clarity[rows_of[number]])]
+        rows = rows[clarity[rows] > clarity[rows[0]] / 3][:LOOK_CROPS]
+        return look_of([every_crop[row] for row in placed[rows]])
+
+    batch = batch_of_source[seen.source[[rows[0] for rows in rows_of]]]
+    owner = match_batches(lonlat, score, batch, batches, [one.covered for one in visits], look)
+
+    # A vehicle stands where its surest batch put it: a mean would mix two GPS biases.
+    surest = _best_rows(owner, np.bincount(spot, clarity / seen.error_m))
+    best_score = score[_best_rows(owner, score)]
+    order = np.argsort(-best_score, kind="stable")
+    vehicle = np.argsort(order)[owner][spot]
+    sightings.vehicle_id[placed] = vehicle + 1
+    visit = np.array([view.visit for view in views])[seen.source]
+    vehicles = _describe(seen, vehicle, lonlat[surest][order], best_score[order], visit)
+    return vehicles, [every_crop[row] for row in placed[_best_rows(vehicle, clarity)]]

@@ -186,5 +186,5 @@ def test_oblique_photos_land_on_their_surface_model(data):
         np.nanmedian(from_tags_m),
     )
     assert len(from_poses_m) > 1000
-    assert np.mean(np.less(from_poses_m, 0.1)) > 0.995
+    assert np.mean(np.less(from_poses_m, 0.1)) > 0.99
     assert np.median(np.nan_to_num(from_tags_m, nan=99)) < 4

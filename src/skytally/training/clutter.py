@@ -15,6 +15,7 @@ from skytally.boxes.oriented import corners_from_oriented
 
 _SIDE_PX = 448
 _CLEARING_PX = 11
+_MIN_HIDDEN_LENGTH_PX, _MAX_HIDDEN_SHARE = 24, 0.35
 _ZOOM = (0.62, 2.2)  # From crisp to soft, so that sharpness does not give clutter away.
 _STONE_COLOURS = (
     (170, 165, 160),
@@ -154,7 +155,7 @@ def _sheet(seed: int) -> tuple[np.ndarray, np.ndarray]:
 def add_clutter(
     rgb: np.ndarray, sheet_seed: int, vehicles: np.ndarray, chance: random.Random
 ) -> np.ndarray:
-    """Leaves a clearing round each of the (N, 5) vehicles, so that clutter is never a label."""
+    """Leaves a clearing round the (N, 5) vehicles, though it may hide one end, as trees do."""
     side_px = len(rgb)
     zoom = _ZOOM[0] * (_ZOOM[1] / _ZOOM[0]) ** chance.random() ** 2
     centre = (chance.uniform(0.35, 0.65) * _SIDE_PX, chance.uniform(0.35, 0.65) * _SIDE_PX)
@@ -169,7 +170,13 @@ def add_clutter(
         return cluttered
     clearing: np.ndarray = np.zeros((side_px, side_px), np.float32)
     margin_px = np.array([0, 0, 2, 2, 0]) * _CLEARING_PX
-    for corners in corners_from_oriented(vehicles + margin_px).astype(np.int32):
+    cleared = vehicles + margin_px
+    for box, (_, _, length_px, _, angle_deg) in zip(cleared, vehicles, strict=True):
+        if length_px > _MIN_HIDDEN_LENGTH_PX and chance.random() < 0.6:
+            hidden_px = _CLEARING_PX + chance.uniform(0, _MAX_HIDDEN_SHARE) * length_px
+            angle_rad = np.radians(angle_deg + chance.choice((0, 180)))
+            box[:3] += hidden_px * np.array([np.sin(angle_rad) / 2, -np.cos(angle_rad) / 2, -1])
+    for corners in corners_from_oriented(cleared).astype(np.int32):
         cv2.fillConvexPoly(clearing, corners, 1)
     clearing = cv2.blur(clearing, (_CLEARING_PX, _CLEARING_PX))
     return cv2.blendLinear(rgb, cluttered, clearing, 1 - clearing)

@@ -34,14 +34,18 @@ def _recolour(rgb: np.ndarray, chance: random.Random) -> np.ndarray:
 
 
 def _shade(rgb: np.ndarray, chance: random.Random) -> np.ndarray:
-    blobs = np.array([chance.random() < 0.4 for _ in range(36)], np.uint8).reshape(6, 6) * 255
-    mask = cv2.resize(blobs, rgb.shape[1::-1], interpolation=cv2.INTER_CUBIC)
-    light = np.interp(_LEVELS, (0.45, 0.55), (255, chance.uniform(90, 190))).astype(np.uint8)
-    return cv2.multiply(rgb, cv2.cvtColor(cv2.LUT(mask, light), cv2.COLOR_GRAY2RGB), scale=1 / 255)
+    """Shade that is lit only by the blue sky, over the vehicles as much as the ground."""
+    side, share = chance.randrange(3, 12), chance.uniform(0.3, 0.8)
+    blobs = np.array([255 * (chance.random() < share) for _ in range(side**2)], np.uint8)
+    mask = cv2.resize(blobs.reshape(side, side), rgb.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    sky = chance.uniform(65, 170) * (1 + chance.uniform(0, 0.3) * np.array([-1, -0.4, 1]))
+    light = np.column_stack([np.interp(_LEVELS, (0.45, 0.55), (255, level)) for level in sky])
+    lit = cv2.LUT(cv2.cvtColor(mask, cv2.COLOR_GRAY2RGB), light[:, None].astype(np.uint8))
+    return cv2.multiply(rgb, lit, scale=1 / 255)
 
 
 def vary_look(rgb: np.ndarray, chance: random.Random) -> np.ndarray:
-    if chance.random() < 0.05:
+    if chance.random() < 0.13:
         rgb = _shade(rgb, chance)
     if chance.random() < 0.15:  # Drone cameras raise local contrast far above a survey camera's.
         amount, reach_px = chance.uniform(0.3, 1.0), chance.randrange(7, 41, 2)

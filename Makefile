@@ -4,7 +4,7 @@ OUT ?= out/demo
 export SKYTALLY_DATA ?= ../shared/data
 BIN := .venv/bin
 
-.PHONY: demo test lint bench accuracy
+.PHONY: demo test lint bench bench-survey accuracy
 
 demo: .venv/.base
 	$(if $(INPUT),$(BIN)/skytally detect "$(INPUT)" --annotate,$(BIN)/skytally demo) -o "$(OUT)"
@@ -19,10 +19,14 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.base .venv-peers/.ready
-	$(BIN)/python benchmarks/speed.py --peers .venv-peers/bin/python
+	$(BIN)/python benchmarks/speed.py
+
+bench-survey: .venv/.base .venv-peers/.ready
+	$(BIN)/python benchmarks/survey_speed.py
 
 accuracy: .venv/.dev
 	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/simulated.py
 
 .venv/.base: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,15 +1,16 @@
 """The shipped model on the test sets, as int8 and as float. Never choose settings by these."""
 
-import os
 import tempfile
 from pathlib import Path
+
+from timing import DATA
 
 import skytally
 from skytally.detection.model import SHIPPED_WEIGHTS, ModelSettings
 from skytally.training.export import export_graph, save_model
 from skytally.training.storage import load_weights
 
-VEHICLES = Path(os.environ.get("SKYTALLY_DATA", "../shared/data")) / "vehicles"
+VEHICLES = DATA / "vehicles"
 SETS = ("cowc", "vedai", "ucas-aod", "cats-street", "cadot", "hit-uav-thermal", "visdrone")
 CENTRE_PX = {"cowc": 16}  # Its labels are points.
 

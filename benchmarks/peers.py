@@ -3,6 +3,7 @@
 Run from a scratch folder. The last line printed is JSON.
 """
 
+import itertools
 import json
 import os
 import statistics
@@ -29,6 +30,13 @@ def median_ms(work, repeats=9):
     return statistics.median(times_ms)
 
 
+def export(*size_px):
+    from ultralytics import YOLO
+
+    YOLO("yolo26n.yaml").save("yolo26n-random.pt")
+    return str(YOLO("yolo26n-random.pt").export(format="onnx", imgsz=list(map(int, size_px))))
+
+
 def network(array_path):
     """Milliseconds for YOLO26n's forward pass alone: no resizing and no conversion of pixels."""
     import nncf
@@ -39,8 +47,7 @@ def network(array_path):
     from ultralytics import YOLO
 
     batch = np.ascontiguousarray(np.load(array_path).transpose(2, 0, 1)[None], np.float32) / 255
-    YOLO("yolo26n.yaml").save("yolo26n-random.pt")
-    exported = YOLO("yolo26n-random.pt").export(format="onnx", imgsz=batch.shape[2:])
+    exported = export(*batch.shape[2:])
     module = YOLO("yolo26n-random.pt").model.float().fuse().eval()
     torch.set_num_threads(THREADS)
     with torch.inference_mode():
@@ -77,5 +84,29 @@ def sahi(folder):
     return {"photos": len(photos)}
 
 
+def tiles(raster_path):
+    """GeoDeep's way: an ONNX file on each window, with 5% overlap. The caller times the process."""
+    import numpy as np
+    import onnxruntime
+    import rasterio
+    from rasterio.windows import Window
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = THREADS
+    session = onnxruntime.InferenceSession("yolo26n-random.onnx", options)
+    with rasterio.open(raster_path) as raster:
+        starts = [[*range(0, side - 640, 608), side - 640] for side in raster.shape]
+        for top, left in itertools.product(*starts):
+            window = Window(left, top, 640, 640)
+            pixels = raster.read([1, 2, 3], window=window, boundless=True, fill_value=0)
+            session.run(None, {"images": pixels[None].astype(np.float32) / 255})
+    return {"windows": len(starts[0]) * len(starts[1])}
+
+
 if __name__ == "__main__":
-    print("\n" + json.dumps({"network": network, "sahi": sahi}[sys.argv[1]](sys.argv[2])))
+    print(
+        "\n"
+        + json.dumps(
+            {job.__name__: job for job in (export, network, sahi, tiles)}[sys.argv[1]](sys.argv[2])
+        )
+    )

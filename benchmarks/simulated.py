@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import tempfile
 from pathlib import Path
 
@@ -11,12 +10,12 @@ import rasterio
 import shapely
 from rasterio.windows import Window
 from scipy.optimize import linear_sum_assignment
+from timing import DATA
 
 import skytally
 from skytally.geo.earth import offsets_en_m
 from skytally.geo.zones import read_zones
 
-DATA = Path(os.environ.get("SKYTALLY_DATA", "../shared/data"))
 # Settings are chosen on the first, and figures come from the second.
 CARS = {"west": "nwpu-vhr10/train.json", "east": "ucas-aod/test.json"}
 

@@ -22,7 +22,8 @@ def brighton(peers, folder):
         decode_s = median_s(lambda: list(pool.map(cv2.imread, photos)), 5)
     ours_s = median_s(lambda: run([*SKYTALLY, "detect", *photos, "-o", "out"], folder), 5)
     print(
-        f"brighton: {ours_s:.2f} s; decoding {decode_s:.2f} s, so 4x plus 2 s is {4 * decode_s + 2:.2f} s"
+        f"brighton: {ours_s:.2f} s; decoding {decode_s:.2f} s;"
+        f" 4x that plus 2 s is {4 * decode_s + 2:.2f} s"
     )
 
 
@@ -60,7 +61,8 @@ def many_photos(peers, folder):
         count = json.loads((folder / "out/summary.json").read_text())["vehicles"]
         first_s = first_s or seconds / made.frame_count
         print(
-            f"{made.frame_count} photos, {count} of {vehicles} cars: {seconds:.1f} s, {peak_gb:.2f} GB,"
+            f"{made.frame_count} photos, {count} of {vehicles} cars:"
+            f" {seconds:.1f} s, {peak_gb:.2f} GB,"
             f" {seconds / made.frame_count / first_s:.2f}x the first's time for each photo"
         )
 

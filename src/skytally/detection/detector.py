@@ -14,12 +14,14 @@ from skytally.boxes.suppression import Suppression
 from skytally.detection import closer
 from skytally.detection.fusion import fuse, suppress_rivals
 from skytally.detection.model import CELL_PX, SHIPPED_MODEL, Candidates, Model, join_candidates
+from skytally.detection.scales import CAR_LENGTH_M, LENGTH_M
 from skytally.detection.tiles import Tile, plan_tiles
 from skytally.errors import SkytallyError
 from skytally.sources.photos import read_photo
 
 DEFAULT_SUPPRESSION: Suppression = "linear"
-# The network knows vehicles of up to 120 px, so three halvings reach past 400 px.
+# The network is best on vehicles of up to 70 px, so three halvings reach past 400 px.
+BEST_UP_TO_PX = 70
 ZOOMS = (1.0, 0.5, 0.25, 0.125)
 TILE_CORE_PX = (1536, 1536)
 TILE_MARGIN_PX = 64
@@ -30,11 +32,11 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _pyramid(rgb: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
+def _pyramid(rgb: np.ndarray, longest_px: float) -> Iterator[tuple[float, np.ndarray]]:
     for zoom in ZOOMS:
         yield zoom, rgb
         rows, columns = rgb.shape[0] // 2, rgb.shape[1] // 2
-        if min(rows, columns) < CELL_PX:
+        if min(rows, columns) < CELL_PX or longest_px * zoom < BEST_UP_TO_PX:
             return
         even = rgb[: 2 * rows, : 2 * columns]
         rgb = cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA)
@@ -74,9 +76,9 @@ class Detector:
         self._pool = ThreadPoolExecutor(self.threads)
 
     def __call__(
-        self, image: np.ndarray | str | os.PathLike[str], look_closer: bool = True
+        self, image: np.ndarray | str | os.PathLike[str], gsd_m: float | None = None
     ) -> Detections:
-        """Turn `look_closer` off to save time where no vehicle is under about 30 px long."""
+        """`gsd_m`, the metres to a pixel, spares the scales that no vehicle can have."""
         rgb = read_photo(Path(image)) if isinstance(image, str | os.PathLike) else np.asarray(image)
         if rgb.ndim != 3 or rgb.shape[2] != 3 or rgb.dtype != np.uint8 or not rgb.size:
             raise SkytallyError(f"expected (H, W, 3) uint8 pixels, not {rgb.shape} {rgb.dtype}")
@@ -85,8 +87,9 @@ class Detector:
             zoom: self._start(
                 level, plan_tiles((level.shape[1], len(level)), TILE_CORE_PX, TILE_MARGIN_PX), zoom
             )
-            for zoom, level in _pyramid(rgb)
+            for zoom, level in _pyramid(rgb, LENGTH_M[1] / gsd_m if gsd_m else np.inf)
         }
+        look_closer = not gsd_m or CAR_LENGTH_M / gsd_m < closer.SMALL_LENGTH_PX
         look = closer.plan_closer_look(_collect(pending[1.0]), size_px) if look_closer else None
         if look and look.tiles:
             pending[closer.ZOOM] = self._start(rgb, look.tiles, closer.ZOOM)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+import scipy  # Its parts load on first use, which many jobs never reach.
 from pyproj import CRS, Transformer
 from rasterio.enums import Resampling
 from rasterio.windows import Window
-from scipy.ndimage import map_coordinates
 
 from skytally.errors import InputError
 from skytally.geo.earth import moved
@@ -106,7 +106,9 @@ class Relief:
         heights, camera_px, px_per_m = self._grid()
         px = np.nan_to_num(camera_px + en_m @ px_per_m, nan=-1.0)
         is_inside = ((px >= 0) & (px <= heights.shape[::-1])).all(1)
-        level_m = map_coordinates(heights, px.T[::-1] - 0.5, order=1, mode="nearest", output=float)
+        level_m = scipy.ndimage.map_coordinates(
+            heights, px.T[::-1] - 0.5, order=1, mode="nearest", output=float
+        )
         return np.where(is_inside, level_m - self.altitude_m, np.nan)
 
     def meet(self, rays_enu: np.ndarray, above_m: float) -> np.ndarray:

@@ -14,7 +14,7 @@ from skytally.boxes.oriented import oriented_from_corners
 from skytally.boxes.overlap import touching_pairs, upright_iou
 from skytally.boxes.suppression import leaders
 from skytally.detection.scales import MAX_GSD_M
-from skytally.detection.tiles import Tile, plan_tiles
+from skytally.detection.tiles import GRID_PX, Tile, plan_tiles
 from skytally.errors import InputError
 from skytally.geo.placement import pixel_sides_m
 from skytally.jobs.parallel import map_images
@@ -50,6 +50,12 @@ def _outline(raster: Raster, box: Sequence[float]) -> shapely.Geometry:
     return shapely.multipoints(lonlat[np.isfinite(lonlat[:, 0])]).convex_hull
 
 
+def _outline_of_valid(valid: np.ndarray, to_px: Affine) -> shapely.Geometry:
+    mask = valid[::_MASK_STEP_PX, ::_MASK_STEP_PX].astype(np.uint8)
+    outlines = shapes(mask, mask, transform=to_px @ Affine.scale(_MASK_STEP_PX))
+    return shapely.union_all([shapely.geometry.shape(outline) for outline, _ in outlines])
+
+
 class _Grid:
     """One raster, as it is searched."""
 
@@ -66,7 +72,7 @@ class _Grid:
         self.step_px = self.view.shrink * (np.ones(2) if is_square else gsd_m / sides_m)
         self.size_px = np.maximum(np.round(size_px / self.step_px), 1).astype(int)
         margin_px = MARGIN_M / self.gsd_m if self.gsd_m else np.inf
-        self.margin_px = 32 * int(np.ceil(np.clip(margin_px, *MARGIN_PX) / 32))
+        self.margin_px = GRID_PX * int(np.ceil(np.clip(margin_px, *MARGIN_PX) / GRID_PX))
         width, height = self.size_px.tolist()
         core_px = (CORE_PX, CORE_PX)
         if raster.is_striped:  # A strip is decoded whole, however little of it is wanted.
@@ -99,7 +105,7 @@ class RasterSearch:
         ]
         self._tree = shapely.STRtree(outlines)
         total_px = sum(float(grid.size_px.prod()) for grid in self._grids)
-        self._patch_scale = min(1.0, MAX_SIDE_PX / max(total_px, 1) ** 0.5)
+        self._patch_scale = min(1.0, 0.7 * MAX_SIDE_PX / max(total_px, 1) ** 0.5)
 
     def _with_neighbours(
         self, grid: _Grid, rgb: np.ndarray, tile: Tile, to_px: Affine
@@ -149,26 +155,19 @@ class RasterSearch:
         to_px = Affine.translation(*box[:2]) @ Affine.scale(
             (box[2] - box[0]) / (right - left), (box[3] - box[1]) / (bottom - top)
         )
-        outlines = shapes(
-            mask := valid[::_MASK_STEP_PX, ::_MASK_STEP_PX].astype(np.uint8),
-            mask,
-            transform=to_px @ Affine.scale(_MASK_STEP_PX),
-        )
-        searched = shapely.union_all([shapely.geometry.shape(outline) for outline, _ in outlines])
+        searched = _outline_of_valid(valid, to_px).intersection(shapely.box(*box))
         if not valid.all():
-            np.copyto(rgb, np.array(BACKGROUND, np.uint8), where=~valid[..., None])
-        patch = Patch(
-            encode_jpeg(shrink(rgb, max(16, round(max(rgb.shape) * self._patch_scale)))), box
-        )
-        if valid.all():
+            hidden = (~valid).view(np.uint8)
+            cv2.copyTo(
+                np.array([[BACKGROUND] * len(rgb[0])], np.uint8).repeat(len(rgb), 0), hidden, rgb
+            )
+        small = shrink(rgb, max(16, round(max(rgb.shape) * self._patch_scale)))
+        x, y, across, down = cv2.boundingRect(valid.view(np.uint8))
+        if (down, across) == valid.shape:
             rgb, to_px = self._with_neighbours(grid, rgb, tile, to_px)
         else:
-            x, y, across, down = cv2.boundingRect(valid.view(np.uint8))
-            if (across, down) == rgb.shape[1::-1]:
-                rgb, to_px = self._with_neighbours(grid, rgb, tile, to_px)
-            else:
-                x, y, across, down = x - x % 32, y - y % 32, across + x % 32, down + y % 32
-                rgb, to_px = rgb[y : y + down, x : x + across], to_px @ Affine.translation(x, y)
+            rgb = rgb[y - y % GRID_PX : y + down, x - x % GRID_PX : x + across]
+            to_px @= Affine.translation(x - x % GRID_PX, y - y % GRID_PX)
 
         found = self._searcher.find(rgb, grid.gsd_m)
         scale, shift = np.array([to_px.a, to_px.e]), np.array([to_px.c, to_px.f])
@@ -179,9 +178,7 @@ class RasterSearch:
         corners = found.corners * scale + shift
         xyxy = found.xyxy * np.tile(scale, 2) + np.tile(shift, 2)
         own = Detections(xyxy, oriented_from_corners(corners), found.score, found.class_name)
-        return _Part(
-            own, corners, crops_of(rgb, found), patch, searched.intersection(shapely.box(*box))
-        )
+        return _Part(own, corners, crops_of(rgb, found), Patch(encode_jpeg(small), box), searched)
 
     def search(self, advance: Callable[[float, str], None]) -> list[View | InputError]:
         """`advance` is told the share of one raster that has just been done."""

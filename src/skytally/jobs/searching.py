@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from skytally.boxes.detections import Detections
-from skytally.detection.closer import SMALL_LENGTH_PX
 from skytally.detection.detector import Detector
-from skytally.detection.scales import CAR_LENGTH_M, are_vehicles, shrink_for
+from skytally.detection.scales import are_vehicles, shrink_for
 from skytally.geo.attitude import from_gimbal
 from skytally.geo.ground import Plane
 from skytally.geo.placement import CameraPlacement, Doubt
@@ -30,8 +29,7 @@ class Searcher:
 
     def find(self, rgb: np.ndarray, gsd_m: float | None) -> Detections:
         """`gsd_m` is that of these pixels, where it is known."""
-        are_large = gsd_m and self.knows_sizes and CAR_LENGTH_M / gsd_m >= SMALL_LENGTH_PX
-        return self.detector(rgb, look_closer=not are_large)
+        return self.detector(rgb, gsd_m if self.knows_sizes else None)
 
     def ruler(self, size_px: tuple[int, int]) -> CameraPlacement | None:
         """A placement that has only the scale: a camera far above nowhere."""

@@ -18,6 +18,7 @@ MAX_SIDE_PX, MIN_SIDE_PX = 4096, 512
 SITE_GAP_M = 300.0
 # A photo adds nothing where another already shows the ground from this near its own centre.
 _GOOD_ENOUGH = 215
+_NEARNESS = (250 - 170 * np.hypot(*np.mgrid[-1:1:64j, -1:1:64j])).astype(np.uint8)
 
 Extent = tuple[float, float, float, float]
 
@@ -63,22 +64,22 @@ def _lay(piece: _Piece, to_px: np.ndarray, rgb: np.ndarray, nearness: np.ndarray
     while picture.size > 3 * own.size and min(picture.shape[:2]) > 8:
         picture = cv2.pyrDown(picture)
     height, width, _ = picture.shape
-    x, y = np.linspace(-1, 1, width, dtype=np.float32), np.linspace(-1, 1, height, dtype=np.float32)
-    weight = (250 - 170 * np.hypot(x, y[:, None])).astype(np.uint8)
     if piece.is_raster:
-        weight[:] = 255 * (np.abs(picture.astype(np.int16) - BACKGROUND).max(2) > 6)
+        weight = ~cv2.inRange(picture, *(np.add(BACKGROUND, [[-6], [6]])))
+    else:
+        weight = cv2.resize(_NEARNESS, (width, height))
     unit_from_picture = [[1 / width, 0, 0.5 / width], [0, 1 / height, 0.5 / height], [0, 0, 1]]
     to_own = np.array([[1, 0, -left - 0.5], [0, 1, -top - 0.5], [0, 0, 1]]) @ to_px
     laid = cv2.warpPerspective(
-        np.dstack((picture, weight)),
+        cv2.merge((picture, weight)),
         to_own @ piece.map_from_unit @ unit_from_picture,
         best.shape[::-1],
         borderMode=cv2.BORDER_REPLICATE,
     )
     inside = cv2.fillConvexPoly(np.zeros_like(best), (outline_px - (left, top)).astype(np.int32), 1)
-    is_better = laid[..., 3] * inside > best
-    np.copyto(own, laid[..., :3], where=is_better[..., None])
-    np.copyto(best, laid[..., 3], where=is_better)
+    own_nearness = cv2.extractChannel(laid, 3) * inside
+    cv2.copyTo(cv2.cvtColor(laid, cv2.COLOR_RGBA2RGB), (own_nearness > best).view(np.uint8), own)
+    np.maximum(best, own_nearness, out=best)
 
 
 def _site_mosaic(pieces: Sequence[_Piece], max_side_px: float) -> tuple[bytes, Extent]:
@@ -90,7 +91,7 @@ def _site_mosaic(pieces: Sequence[_Piece], max_side_px: float) -> tuple[bytes, E
     step_m = max(own_m, max(right - left, top - bottom) / max_side_px)
     width, height = int((right - left) / step_m) + 1, int((top - bottom) / step_m) + 1
     rgb, nearness = (
-        np.full((height, width, 3), BACKGROUND, np.uint8),
+        np.tile(np.array(BACKGROUND, np.uint8), (1, width, 1)).repeat(height, axis=0),
         np.zeros((height, width), np.uint8),
     )
     to_px = np.array([[1, 0, -left], [0, -1, top], [0, 0, step_m]]) / step_m

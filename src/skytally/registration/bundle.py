@@ -4,10 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import splu
-from scipy.spatial.transform import Rotation
+import scipy
 
 from skytally.registration.links import Link
 
@@ -42,8 +39,8 @@ class Bundle(NamedTuple):
 
 
 def _components(pairs: np.ndarray, count: int) -> np.ndarray:
-    graph = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), (count, count))
-    return connected_components(graph, directed=False)[1]
+    graph = scipy.sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), (count, count))
+    return scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
 def linked_groups(pairs: np.ndarray, count: int) -> list[np.ndarray]:
@@ -67,14 +64,14 @@ def choose_ties(links: Sequence[Link], corner_counts: np.ndarray) -> Ties:
 
 
 def _sums(index: np.ndarray, values: np.ndarray) -> np.ndarray:
-    adder = sparse.csr_array((np.ones(len(index)), (index, np.arange(len(index)))))
+    adder = scipy.sparse.csr_array((np.ones(len(index)), (index, np.arange(len(index)))))
     return (adder @ values.reshape(len(index), -1)).reshape(-1, *values.shape[1:])
 
 
-def _blocks(values: np.ndarray, row: np.ndarray, column: np.ndarray) -> sparse.bsr_array:
+def _blocks(values: np.ndarray, row: np.ndarray, column: np.ndarray) -> "scipy.sparse.bsr_array":
     order = np.argsort(row, kind="stable")
     starts = np.append(0, np.cumsum(np.bincount(row)))
-    return sparse.bsr_array((values[order], column[order], starts))
+    return scipy.sparse.bsr_array((values[order], column[order], starts))
 
 
 def _first_points(priors: Priors, ties: Ties, rays: np.ndarray) -> np.ndarray:
@@ -108,7 +105,9 @@ def adjust(priors: Priors, ties: Ties, rays: np.ndarray, focal_px: np.ndarray) -
         miss = (miss * root_weight[:, None])[..., None]
         by_point_t, by_camera_t = by_point.transpose(0, 2, 1), by_camera.transpose(0, 2, 1)
 
-        turned_rad = Rotation.from_matrix(priors.rotation @ rotation.transpose(0, 2, 1)).as_rotvec()
+        turned_rad = scipy.spatial.transform.Rotation.from_matrix(
+            priors.rotation @ rotation.transpose(0, 2, 1)
+        ).as_rotvec()
         off_tags = np.hstack((turned_rad, priors.position_m - position_m))
         tag_weight = 1 / priors.sigma**2 / (1 + (off_tags / priors.sigma / 4) ** 2)
         cameras = _sums(ties.photo, by_camera_t @ by_camera) + tag_weight[..., None] * np.eye(6)
@@ -126,10 +125,15 @@ def adjust(priors: Priors, ties: Ties, rays: np.ndarray, focal_px: np.ndarray) -
         inverse, joint = np.linalg.inv(points), by_camera_t @ by_point
         through = _blocks(joint @ inverse[ties.point], ties.photo, ties.point)
         joint_t = _blocks(joint.transpose(0, 2, 1), ties.point, ties.photo)
-        system = sparse.csc_array(_blocks(cameras, photos, photos) - through @ joint_t)
-        factors = splu(system, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
+        system = scipy.sparse.csc_array(_blocks(cameras, photos, photos) - through @ joint_t)
+        factors = scipy.sparse.linalg.splu(
+            system, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}
+        )
         step = factors.solve(camera_pull.ravel() - through @ point_pull.ravel())
         points_m += (inverse @ (point_pull - (joint_t @ step).reshape(-1, 3))[..., None])[..., 0]
         position_m += step.reshape(-1, 6)[:, 3:]
-        rotation = Rotation.from_rotvec(step.reshape(-1, 6)[:, :3]).as_matrix() @ rotation
+        rotation = (
+            scipy.spatial.transform.Rotation.from_rotvec(step.reshape(-1, 6)[:, :3]).as_matrix()
+            @ rotation
+        )
     return Bundle(position_m, rotation, points_m, miss_size * CORNER_SIGMA_PX)

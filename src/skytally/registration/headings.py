@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import spsolve
+import scipy
 
 from skytally.registration.links import Link
 
@@ -23,8 +22,8 @@ def mend_headings(
     first, second = np.array([link[:2] for link in links]).T
     turn, shift_m = np.array([link[3:] for link in links]).T
     baseline_m = (cameras_m[second] - cameras_m[first]) @ [1, 1j]
-    photo = sparse.eye_array(len(cameras_m), format="csr")
-    terms = sparse.vstack((
+    photo = scipy.sparse.eye_array(len(cameras_m), format="csr")
+    terms = scipy.sparse.vstack((
         photo[first] * (turn / np.abs(turn))[:, None] - photo[second],
         photo[first] * (np.exp(1j * np.angle(shift_m)) * np.abs(baseline_m))[:, None],
         photo,
@@ -38,6 +37,9 @@ def mend_headings(
     miss = np.zeros(len(wanted))
     for _ in range(6):
         weighted = terms.conj().T * (1 / sigma**2 / (1 + (miss / 3) ** 2))
-        correction = np.exp(1j * np.angle(spsolve((weighted @ terms).tocsc(), weighted @ wanted)))
+        correction = np.exp(
+            1j
+            * np.angle(scipy.sparse.linalg.spsolve((weighted @ terms).tocsc(), weighted @ wanted))
+        )
         miss = np.abs(terms @ correction - wanted) / sigma
     return np.degrees(np.angle(correction)), miss[: len(links)] < 6

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from skytally.geo.earth import earth_centred_m, offsets_en_m
 from skytally.registration.features import Features, match_features
@@ -28,7 +28,7 @@ class Link(NamedTuple):
 
 def _nearest(centres: np.ndarray, among: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     ranks = np.arange(1, min(count, len(among)) + 1)
-    return KDTree(earth_centred_m(among)).query(earth_centred_m(centres), ranks)
+    return scipy.spatial.KDTree(earth_centred_m(among)).query(earth_centred_m(centres), ranks)
 
 
 def choose_pairs(

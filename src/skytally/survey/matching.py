@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 import shapely
-from scipy.spatial import KDTree
 
 from skytally.geo.earth import earth_centred_m, offsets_en_m, unwrapped
 from skytally.survey.joining import join, rows_by_group
@@ -57,8 +57,10 @@ def match_batches(
     look: Callable[[int], np.ndarray],
 ) -> np.ndarray:
     """For spots, each in one batch: the vehicle that each belongs to."""
+    if len(batches) == 1:
+        return np.arange(len(batch))
     is_rigid = len({one.block for one in batches}) == 1 or all(one.is_raster for one in batches)
-    tree = KDTree(earth_centred_m(lonlat))
+    tree = scipy.spatial.KDTree(earth_centred_m(lonlat))
     pairs = tree.query_pairs(SAME_PLACE_M if is_rigid else MAX_OFFSET_M, output_type="ndarray")
     pairs = pairs[batch[pairs[:, 0]] != batch[pairs[:, 1]]]
     pairs = pairs[score[pairs].min(1) >= MIN_SCORE]

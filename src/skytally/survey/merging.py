@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 import shapely
-from scipy.spatial import KDTree
 
 from skytally.geo.earth import earth_centred_m, moved, offsets_en_m, unwrapped
 from skytally.survey.joining import group_means, join, rows_by_group
@@ -62,7 +62,9 @@ def triangulate(seen: Sightings, group: np.ndarray) -> np.ndarray:
 
 def _pairs_and_costs(spots: Spots, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     place = np.column_stack((earth_centred_m(spots.lonlat), batch * 2 * _REACH_M))
-    distance_m, near = KDTree(place).query(place, _NEIGHBOURS + 1, distance_upper_bound=_REACH_M)
+    distance_m, near = scipy.spatial.KDTree(place).query(
+        place, _NEIGHBOURS + 1, distance_upper_bound=_REACH_M
+    )
     first, column = np.nonzero(np.isfinite(distance_m))
     second = near[first, column]
     gap_m = offsets_en_m(spots.lonlat[first], spots.lonlat[second])
@@ -81,7 +83,8 @@ def _pairs_and_costs(spots: Spots, batch: np.ndarray) -> tuple[np.ndarray, np.nd
 def merge_sightings(seen: Sightings, batch_of_source: np.ndarray) -> np.ndarray:
     """Each sighting's group. Two boxes of one input, or of two batches, never share one."""
     group = np.arange(len(seen))
-    for _ in range(_ROUNDS):
+    is_alone = np.bincount(batch_of_source[np.unique(seen.source)]).max() == 1
+    for _ in range(0 if is_alone else _ROUNDS):
         sources = [seen.source[rows] for rows in rows_by_group(group)]
         batch = batch_of_source[[own[0] for own in sources]]
         pairs, cost = _pairs_and_costs(spots_of(seen, group), batch)

@@ -4,7 +4,12 @@ import re
 
 import numpy as np
 from PIL import Image
-from pyproj import Geod
+from pyproj import Geod, Proj
+
+from skytally.geo.attitude import turned
+from skytally.geo.lens import Lens
+from skytally.geo.placement import CameraPlacement, Doubt
+from skytally.geo.terrain import Relief, Terrain
 
 
 def read_rows(path):
@@ -38,13 +43,13 @@ def distances_m(first, second):
     return Geod(ellps="WGS84").inv(*ends)[2]
 
 
-def retag(source, target, xmp=(), drop_gps=False, exif=()):
+def retag(source, target, xmp=(), drop_gps=False, exif=(), gps=()):
     """Copy a JPEG with other DJI values in its XMP (None removes one), or other EXIF."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with Image.open(source) as photo:
         tags, packet = photo.getexif(), photo.info["xmp"].decode()
         tags.get_ifd(0x8769).update(exif)
-        tags.get_ifd(0x8825)
+        tags.get_ifd(0x8825).update(gps)
         if drop_gps:
             del tags[0x8825]
         for name, change in dict(xmp).items():
@@ -53,6 +58,23 @@ def retag(source, target, xmp=(), drop_gps=False, exif=()):
             packet = packet.replace(old[0], "" if value is None else f'drone-dji:{name}="{value}"')
         photo.save(target, quality="keep", exif=tags, xmp=packet.encode())
     return target
+
+
+def surveyed_camera(folder, pose):
+    """A row of the oblique flight's poses.csv, over its surface model."""
+    numbers = {key: float(value) for key, value in pose.items() if key != "file"}
+    rotation = np.array([[numbers[f"r{row}{column}"] for column in "123"] for row in "123"])
+    grid = Proj("EPSG:32651")
+    lonlat = np.array(grid(numbers["easting"], numbers["northing"], inverse=True))
+    centre_px = (numbers["cx_px"] + 0.5, numbers["cy_px"] + 0.5)
+    distortion = tuple(numbers[key] for key in ("k1", "k2", "p1", "p2", "k3"))
+    return CameraPlacement(
+        Lens((1368, 912), (numbers["focal_px"],) * 2, centre_px, distortion),
+        lonlat,
+        turned(rotation.T, -grid.get_factors(*lonlat).meridian_convergence),
+        Relief(Terrain(folder / "dsm.tif"), lonlat, numbers["altitude"]),
+        Doubt(0, 0, 0, 0, 0),
+    )
 
 
 def boxes_on_each(cars, found):

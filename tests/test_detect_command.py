@@ -33,10 +33,12 @@ def test_bad_files_are_named_and_the_rest_done(tmp_path, command, car_park):
     (tmp_path / "in/cut.jpg").write_bytes(good.read_bytes()[:9000])
     (tmp_path / "in/empty.png").touch()
     (tmp_path / "in/text.tif").write_text("not a picture")
+    (tmp_path / "in/alone.dng").touch()
     done = command("detect", "in", "gone.jpg", "-o", "out")
     assert done.returncode == 1
     causes = {
         "cut.jpg": "truncated",
+        "alone.dng": "not read",
         "empty.png": "empty",
         "text.tif": "not a",
         "gone.jpg": "no such",
@@ -74,7 +76,7 @@ def test_a_real_folder_is_read_once_and_its_output_never(tmp_path, car_park, out
     photos = ["day 1/A.JPG", "día 2/A.JPG", "día 2/A.png"]
     for name in [*photos, ".thumbnails/b.jpg"]:
         save_photo(tmp_path / "in" / name, car_park.rgb)
-    for sidecar in ("._A.JPG", "A.JPG.xmp", "Thumbs.db", "notes.txt"):
+    for sidecar in ("._A.JPG", "A.JPG.xmp", "A.DNG", "Thumbs.db", "notes.txt"):
         (tmp_path / "in/day 1" / sidecar).write_text("x")
     (tmp_path / "in/loop").symlink_to(tmp_path / "in")
     for _ in range(2):
@@ -102,6 +104,15 @@ def test_file_names_stay_text(tmp_path, command, car_park, open_page):
     assert source == f"./{name}"
     page = open_page(tmp_path / "out/report.html")
     assert {name, "<b>gone.png"} <= set(page.locator("td").all_text_contents())
+
+
+def test_a_slip_wipes_no_results(tmp_path, command, car_park):
+    save_photo(tmp_path / "a.png", car_park.rgb)
+    command("detect", "a.png", "-o", "out")
+    before = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+    assert command("detect", "typo.png", "-o", "out").returncode == 2
+    assert "results of `skytally detect`" in command("simulate", "-o", "out").stderr
+    assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
 
 
 def test_no_report_skips_the_page(tmp_path, command, car_park):

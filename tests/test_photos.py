@@ -5,6 +5,7 @@ import zlib
 import cv2
 import numpy as np
 import pytest
+import rasterio
 from PIL import Image, ImageOps
 
 from skytally import InputError
@@ -57,6 +58,14 @@ def test_16_bit_files_equal_their_plain_twin(tmp_path, rgb, name, bits, is_grey)
     np.testing.assert_array_equal(read_photo(tmp_path / name), plain)
 
 
+@pytest.mark.parametrize(("kind", "gain"), [("uint16", 257), ("float32", 1 / 255)])
+def test_a_dull_deep_tiff_in_separate_planes_equals_its_twin(tmp_path, rgb, kind, gain):
+    dull, options = rgb // 8 + 100, {"dtype": kind, "interleave": "band", "photometric": "rgb"}
+    with rasterio.open(tmp_path / "a.tif", "w", "GTiff", *rgb.shape[1::-1], 3, **options) as file:
+        file.write((dull.transpose(2, 0, 1) * float(gain)).astype(kind))
+    np.testing.assert_array_equal(read_photo(tmp_path / "a.tif"), dull)
+
+
 @pytest.mark.parametrize(("offset", "kind"), [(29_000, np.uint16), (-12.5, np.float32)])
 def test_thermal_counts_are_stretched(tmp_path, rgb, offset, kind):
     Image.fromarray((rgb[..., 1] + float(offset)).astype(kind)).save(tmp_path / "a.tif")
@@ -66,12 +75,12 @@ def test_thermal_counts_are_stretched(tmp_path, rgb, offset, kind):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.webp"])
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.webp", "L.tif", "RGBA.tif"])
 def test_exif_orientation_is_applied_once(tmp_path, rgb, orientation, name):
-    stored = Image.fromarray(rgb)
+    stored = Image.fromarray(rgb).convert("RGB" if name[0] == "a" else name[:-4])
     stored.getexif()[0x0112] = orientation
     stored.save(tmp_path / name, exif=stored.getexif(), lossless=True, quality=95)
-    expected = np.asarray(ImageOps.exif_transpose(stored), float)
+    expected = np.asarray(ImageOps.exif_transpose(stored).convert("RGB"), float)
     assert np.abs(read_photo(tmp_path / name) - expected).mean() < 2
 
 
@@ -90,6 +99,8 @@ def test_a_jpeg_with_a_hole_is_refused_but_stray_bytes_are_not(tmp_path, rgb):
     (tmp_path / "hole.jpg").write_bytes(whole[:3000] + whole[9000:])
     with pytest.raises(InputError, match="damaged"):
         read_photo(tmp_path / "hole.jpg")
+    (tmp_path / "open.jpg").write_bytes(whole[:-2])
+    assert read_photo(tmp_path / "open.jpg").shape == rgb.shape
     (tmp_path / "stray.jpg").write_bytes(whole[:-2] + bytes(40) + whole[-2:])
     assert read_photo(tmp_path / "stray.jpg").shape == rgb.shape
 

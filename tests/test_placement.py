@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 from pyproj import Proj, Transformer
 from scipy.ndimage import map_coordinates
-from support import distances_m, read_rows
+from support import distances_m, read_rows, surveyed_camera
 
-from skytally.geo.attitude import from_airframe, from_gimbal, turned
+from skytally.geo.attitude import from_airframe, from_gimbal
 from skytally.geo.earth import MapFrame, earth_centred_m, moved, offsets_en_m
 from skytally.geo.ground import Plane
 from skytally.geo.lens import Lens
@@ -158,21 +158,13 @@ def surveyed_pixels(folder, pose):
     is_inside = ((px > 0) & (px < (1368, 912))).all(1)
     to_lonlat = Transformer.from_crs("EPSG:32651", "OGC:CRS84", always_xy=True)
     lonlat = np.column_stack(to_lonlat.transform(*points_m[is_kept][is_inside, :2].T))
-    camera_lonlat = np.array(to_lonlat.transform(*camera_m[:2]))
-    grid_north_deg = Proj("EPSG:32651").get_factors(*camera_lonlat).meridian_convergence
-    lens = Lens((1368, 912), (focal, focal), (cx + 0.5, cy + 0.5), distortion)
-    ground = Relief(Terrain(folder / "dsm.tif"), camera_lonlat, camera_m[2])
-    return (
-        px[is_inside],
-        lonlat,
-        CameraPlacement(lens, camera_lonlat, turned(rotation.T, -grid_north_deg), ground, DOUBT),
-    )
+    return px[is_inside], lonlat
 
 
 def test_oblique_photos_land_on_their_surface_model(data):
     folder, from_poses_m, from_tags_m = data / "flights/oblique", [], []
     for pose in read_rows(folder / "poses.csv"):
-        px, lonlat, surveyed = surveyed_pixels(folder, pose)
+        (px, lonlat), surveyed = surveyed_pixels(folder, pose), surveyed_camera(folder, pose)
         tagged, _ = place_photo(
             read_tags(folder / pose["file"]), Hints(terrain=Terrain(folder / "dsm.tif"))
         )

@@ -91,13 +91,14 @@ def test_any_layout_gives_the_same_cars(tmp_path, options):
     assert_found(survey(tmp_path, write(tmp_path / "a.tif", **options)), true_lonlat())
 
 
-@pytest.mark.parametrize("kind", ["mask", "alpha", "nodata"])
+@pytest.mark.parametrize("kind", ["mask", "alpha", "nodata", "white"])
 def test_hidden_parts_are_neither_searched_nor_covered(tmp_path, kind):
     valid = np.full(RGB.shape[:2], 255, np.uint8)
     valid[len(valid) // 2 :] = 0
     options = {
         "mask": {"mask": valid},
         "alpha": {"bands": np.vstack((BANDS, valid[None])), "alpha": "yes"},
+        "white": {"bands": BANDS | ~valid},
         "nodata": {"bands": BANDS & valid, "nodata": 0},
     }[kind]
     corners = true_lonlat(cars=np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * RGB.shape[1::-1])
@@ -117,9 +118,19 @@ def test_window_seams_repeat_nothing(tmp_path, monkeypatch):
 @pytest.mark.parametrize("shared_px", [0, 120])
 def test_adjacent_rasters_count_a_shared_car_once(tmp_path, shared_px):
     cut = int(CARS[0, 1])  # Through the middle of a whole row of cars.
-    write(tmp_path / "north.tif", BANDS[:, : cut + shared_px])
+    write(
+        tmp_path / "north.tif",
+        BANDS[:, : cut + shared_px] * (np.arange(len(RGB[0])) > 12),
+        nodata=0,
+    )
     write(tmp_path / "south.tif", BANDS[:, cut:], transform=NORTH_UP @ Affine.translation(0, cut))
     assert_found(survey(tmp_path, tmp_path), true_lonlat())
+
+
+def test_two_mosaics_of_one_site_count_each_car_once(tmp_path):
+    write(tmp_path / "a.tif")
+    write(tmp_path / "b.tif", transform=NORTH_UP @ Affine.translation(20, 7))
+    assert len(survey(tmp_path, tmp_path).vehicles) == pytest.approx(30, abs=1)
 
 
 def test_a_vrt_and_a_world_file(tmp_path):

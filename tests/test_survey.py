@@ -81,7 +81,7 @@ def test_a_photo_without_a_position_is_measured_but_not_placed(tmp_path, drawn):
     rows = [row for row in read_rows(tmp_path / "out/detections.csv") if row["source"] == str(lost)]
     assert {(row["lon"], row["heading_deg"], row["vehicle_id"]) for row in rows} == {("", "", "")}
     assert np.median([float(row["length_m"]) for row in rows]) == pytest.approx(4.4, abs=0.5)
-    assert [(note.sources, "GPS" in note.text) for note in result.notes] == [([str(lost)], True)]
+    assert [note.sources for note in result.notes if "GPS" in note.text] == [[str(lost)]]
 
 
 def test_a_lone_photo_keeps_its_tags_and_states_a_wider_error(tmp_path, drawn):
@@ -178,22 +178,6 @@ def test_the_ground_is_found_under_trees():
     up_m[70:] += chance.uniform(4, 16, 130)
     ground = fit_ground(np.column_stack((en_m, up_m)))
     assert (ground.below_m, 10 * ground.slope_en[0]) == pytest.approx((40, 0.5), abs=0.2)
-
-
-def test_brighton_gives_its_six_parked_cars(tmp_path, data, brighton_cars):
-    result = skytally.detect(sorted(data.glob("flights/brighton/*.JPG")), tmp_path, report=False)
-    distance_m = distances_m(brighton_cars, lonlat_of(result.vehicles))
-    assert len(set(distance_m[:6].argmin(1))) == 6
-    assert distance_m[:6].min(1).max() < 3
-    assert len(result.vehicles) - (distance_m.min(1) < 3).sum() <= 1
-    assert [source[-6:-4] for source in result.notes[0].sources] == [
-        "24",
-        "25",
-        "26",
-        "27",
-        "28",
-        "29",
-    ]
 
 
 def test_a_simulated_video_has_a_frame_for_each_row_of_its_log(tmp_path, command):

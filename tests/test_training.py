@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -100,6 +101,22 @@ def test_no_scene_is_on_both_sides(tmp_path):
     assert sum(len(one.images) for one in training + validation) == 13
     with pytest.raises(skytally.SkytallyError, match="two scenes"):
         split_by_scene([replace(labels, images=labels.images[:2])])
+
+
+def test_labels_as_converters_write_them(tmp_path, monkeypatch):
+    content = json.loads(write_labels(tmp_path / "images", 4).read_text())
+    for box in content["annotations"]:
+        x, y, w, h = box["bbox"]
+        box |= {"iscrowd": "0", "segmentation": [[x, y, x + w, y, x + w, y + h, x, y + h]]}
+    for image in content["images"]:
+        del image["scene"]
+    (tmp_path / "annotations").mkdir()
+    (tmp_path / "annotations/a.json").write_text(json.dumps(content))
+    labels = read_coco(tmp_path / "annotations/a.json")
+    assert (labels.box_count, labels.images[3].path.exists()) == (48, True)
+    assert np.isnan(labels.images[0].corners).all()
+    monkeypatch.chdir(tmp_path / "annotations")
+    assert read_coco(Path("a.json")).images[0].scene == labels.images[0].scene
 
 
 def test_a_small_set_is_heard(tmp_path):

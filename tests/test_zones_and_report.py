@@ -67,6 +67,7 @@ def test_zones_are_read_from_any_format_and_crs(tmp_path, name, crs):
     [
         ((WEST, {"capacity": "lots"}), "not a whole number"),
         ((shapely.Point(1, 1), {}), "no polygon"),
+        ((shapely.LineString(WEST.exterior.coords[:4]), {}), "open path"),
         ((shapely.box(5e5, 4e6, 6e5, 5e6), {}), "not in its CRS"),
     ],
 )
@@ -155,14 +156,31 @@ def test_corrections_outlast_a_new_score(out):
         skytally.report(out, score=0.01)
 
 
-def test_detecting_again_keeps_corrections_and_drops_stale_counts(out, drawn):
+@pytest.mark.parametrize("is_reported", [False, True])
+def test_detecting_again_keeps_corrections_and_drops_stale_counts(out, drawn, is_reported):
     edited = (out / "vehicles.geojson").read_text().replace('"car"', '"bus"', 1)
     (out / "vehicles.geojson").write_text(edited)
+    if is_reported:
+        assert "1 changed" in skytally.report(out).notes[-1].text
     skytally.detect(next(drawn.flight.iterdir()), out, report=False)
     assert (out / "vehicles-edited-1.geojson").read_text() == edited
     assert not {"counts.csv", "vehicles.gpkg", "report.html"} & {
         path.name for path in out.iterdir()
     }
+
+
+def test_the_wrong_file_of_corrections_deletes_nothing(out, drawn):
+    before = (out / "survey.zip").read_bytes()
+    with pytest.raises(skytally.InputError, match="none of its features"):
+        skytally.report(out, vehicles=drawn.zones)
+    assert (out / "survey.zip").read_bytes() == before
+
+
+def test_a_new_column_is_kept_but_is_no_correction(out):
+    text = (out / "vehicles.geojson").read_text()
+    (out / "vehicles.geojson").write_text(text.replace('"visits"', '"geom": "seen", "visits"'))
+    assert not skytally.report(out, score=1).vehicles
+    assert {one.extra["geom"] for one in skytally.report(out, score=0.8).vehicles} == {"seen"}
 
 
 def test_a_folder_that_is_no_survey_is_refused(out, tmp_path):

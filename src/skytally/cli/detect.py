@@ -48,6 +48,10 @@ def detect(
     area: Annotated[
         Path | None, Option(metavar="FILE", help="Polygons to limit the work to.")
     ] = None,
+    visit_gap: Annotated[
+        float | None,
+        Option(metavar="MINUTES", help="Every longer pause starts a visit, and no other."),
+    ] = None,
     formats: Formats = None,
     height: Annotated[
         float | None, Option(metavar="METRES", help="The camera's height above the ground.")
@@ -82,6 +86,7 @@ def detect(
             score=score,
             zones=zones,
             area=area,
+            visit_gap=visit_gap,
             formats=formats or (),
             height=height,
             terrain=terrain,

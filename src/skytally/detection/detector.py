@@ -73,7 +73,7 @@ class Detector:
         self.score = self.model.settings.score if score is None else score
         self.threads = threads or usable_cores()
         self.suppression = suppression
-        self._pool = ThreadPoolExecutor(self.threads)
+        self._pools: dict[int, ThreadPoolExecutor] = {}
 
     def __call__(
         self, image: np.ndarray | str | os.PathLike[str], gsd_m: float | None = None
@@ -82,6 +82,8 @@ class Detector:
         rgb = read_photo(Path(image)) if isinstance(image, str | os.PathLike) else np.asarray(image)
         if rgb.ndim != 3 or rgb.shape[2] != 3 or rgb.dtype != np.uint8 or not rgb.size:
             raise SkytallyError(f"expected (H, W, 3) uint8 pixels, not {rgb.shape} {rgb.dtype}")
+        if gsd_m is not None and not gsd_m > 0:
+            raise SkytallyError(f"gsd_m must be above zero, not {gsd_m}")
         size_px = rgb.shape[1], rgb.shape[0]
         pending = {
             zoom: self._start(
@@ -97,7 +99,9 @@ class Detector:
         return self._finish(suppress_rivals(found, self.suppression), size_px)
 
     def _start(self, level: np.ndarray, tiles: list[Tile], zoom: float) -> list[Future[Candidates]]:
-        return [self._pool.submit(self._search_tile, level, tile, zoom) for tile in tiles]
+        # A forked child inherits a pool but not its threads.
+        pool = self._pools.setdefault(os.getpid(), ThreadPoolExecutor(self.threads))
+        return [pool.submit(self._search_tile, level, tile, zoom) for tile in tiles]
 
     def _search_tile(self, level: np.ndarray, tile: Tile, zoom: float) -> Candidates:
         """`level` is at this zoom already, unless the zoom enlarges."""

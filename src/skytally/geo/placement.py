@@ -90,6 +90,7 @@ def _mapped(affine: Affine, xy: np.ndarray) -> np.ndarray:
 class RasterPlacement:
     crs_from_pixel: Affine
     lonlat_from_crs: Transformer
+    misfit_m: float = 0.0  # of its control points, where the transform was fitted to those
 
     def lonlat(self, px: np.ndarray, above_m: float = 0.0) -> np.ndarray:
         x, y = _mapped(self.crs_from_pixel, px).T.tolist()
@@ -105,4 +106,6 @@ class RasterPlacement:
         return np.zeros_like(px, float)
 
     def error_m(self, px: np.ndarray) -> np.ndarray:
-        return np.full(len(px), RADIUS_95_PER_SIGMA * np.hypot(GPS_BIAS_SIGMA_M, 0.3))
+        return np.full(
+            len(px), RADIUS_95_PER_SIGMA * np.hypot(GPS_BIAS_SIGMA_M, 0.3) + self.misfit_m
+        )

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 from pyproj import Transformer
+from pyproj.exceptions import ProjError
 
 from skytally.errors import InputError
 
-VECTOR_SUFFIXES = (".geojson", ".json", ".gpkg", ".kml", ".kmz", ".shp", ".zip")
+VECTOR_SUFFIXES = (".geojson", ".json", ".gpkg", ".kml", ".kmz", ".shp")
 _NAME_FIELDS = ("name", "zone", "label", "title", "id")
 
 
@@ -67,6 +68,8 @@ def read_features(path: Path, only_layer: str | None = None) -> list[Feature]:
         warnings.filterwarnings("ignore", "Several features with id")  # Its field keeps the id.
         chosen = [name for name in layers if name == only_layer] or layers
         return [feature for layer in chosen for feature in _layer_features(path, layer)]
+    except ProjError as error:
+        raise InputError(path, "its CRS has no tie to the Earth") from error
     except (errors.DataSourceError, errors.DataLayerError, UnicodeDecodeError) as error:
         raise InputError(path, f"cannot be read as shapes: {error}") from error
 
@@ -91,10 +94,13 @@ def read_zones(path: Path) -> list[Zone]:
     uses: Counter[str] = Counter()
     for shape, properties in read_features(path, "zones"):
         area = _area_of(shape)
-        if area.is_empty:
-            continue
         fields = {key.strip().lower(): v for key, v in properties.items() if v not in (None, "")}
         name = str(next((fields[k] for k in _NAME_FIELDS if k in fields), f"zone {len(zones) + 1}"))
+        name = name.removesuffix(".0") if name[:-2].isdecimal() else name
+        if area.is_empty and shape.length and shapely.get_num_coordinates(shape) > 3:
+            raise InputError(path, f"{name!r} is an open path; draw it as a polygon, or remove it")
+        if area.is_empty:
+            continue  # A pin or a measuring line.
         uses[name] += 1
         name = name if uses[name] == 1 else f"{name} ({uses[name]})"
         zones.append(Zone(name, area, _capacity(path, name, fields.get("capacity"))))

@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import Collection, Iterable, Sequence
+from datetime import timedelta
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,6 +25,7 @@ from skytally.jobs.publish import DetectResult, check_formats, publish
 from skytally.jobs.search_photos import PhotoSearch, first_view, may_show
 from skytally.jobs.search_rasters import RasterSearch
 from skytally.jobs.searching import Searcher
+from skytally.outputs.archive import ARCHIVE_NAME
 from skytally.sources.inputs import find_inputs
 from skytally.sources.opening import INPUT_SUFFIXES, Photo, open_source
 from skytally.sources.rasters import Raster
@@ -35,6 +37,7 @@ from skytally.survey.visits import number_visits
 
 # Weak sightings back up strong ones, and let `skytally report` lower the score.
 LOWEST_KEPT_SCORE = 0.15
+MAX_VISIT_GAP_MINUTES = 10**7
 GSD_LIMITS_M = (0.0005, 100.0)
 
 Done = TypeVar("Done")
@@ -53,6 +56,7 @@ def _search(
     searcher: Searcher,
     hints: Hints,
     area: shapely.Geometry | None,
+    visit_gap: timedelta | None,
     failed: list[InputError],
     progress: Progress,
 ) -> list[View]:
@@ -76,7 +80,7 @@ def _search(
     views += _successes(RasterSearch(rasters, searcher, area).search(advance), failed)
 
     progress(0.9, "aligning")
-    for view, visit in zip(views, number_visits(views, list(covered_by(views))), strict=True):
+    for view, visit in zip(views, number_visits(views, visit_gap), strict=True):
         view.visit = visit
     list(_successes(search.search(search.mend()), failed))
     for view in views if searcher.knows_sizes else ():
@@ -105,6 +109,7 @@ def detect(
     crs: str | None = None,
     zones: PathArgument | None = None,
     area: PathArgument | None = None,
+    visit_gap: float | None = None,
     formats: Collection[str] = (),
     model: PathArgument | None = None,
     threads: int | None = None,
@@ -117,11 +122,14 @@ def detect(
     """Survey files, folders and URLs. An input that fails is listed, and the rest are done.
 
     The arguments are the command's options: `gsd` and `height` in metres, `pitch` and `fov` in
-    degrees. `note` is shown under the report's title.
+    degrees, `visit_gap` in minutes. `note` is shown under the report's title.
     """
     started_s = time.perf_counter()
     if gsd is not None and not GSD_LIMITS_M[0] <= gsd <= GSD_LIMITS_M[1]:
         raise SkytallyError("gsd must be from {} to {} metres a pixel".format(*GSD_LIMITS_M))
+    if visit_gap is not None and not 0 < visit_gap <= MAX_VISIT_GAP_MINUTES:
+        raise SkytallyError(f"visit_gap must be above 0, and at most {MAX_VISIT_GAP_MINUTES}")
+    gap = timedelta(minutes=visit_gap) if visit_gap else None
     detector = Detector(score, threads, model, suppression)
     score, detector.score = detector.score, min(detector.score, LOWEST_KEPT_SCORE)
     hints = Hints(height, pitch, fov, Terrain(Path(terrain)) if terrain else None)
@@ -134,13 +142,18 @@ def detect(
         "terrain": terrain,
         "crs": crs,
     }
-    settings = given | {"area": area, "model": model, "suppression": suppression}
+    settings = given | {
+        "area": area,
+        "visit_gap": visit_gap,
+        "model": model,
+        "suppression": suppression,
+    }
     settings |= {"threads": detector.threads, "formats": check_formats(formats)}  # type: ignore[dict-item]
     class_names, fallback_crs = list(detector.model.settings.class_names), _parse_crs(crs)
     blank = Survey([], [], Sightings.of([]), [], [], class_names, score, detector.score, settings)
     blank.zones, blank.note = read_zones(Path(zones)) if zones else [], note
 
-    folder = output_folder(output)
+    folder = output_folder(output, "detect")
     found, blank.failed = find_inputs(listed_texts(inputs), INPUT_SUFFIXES, folder)
     found = [one for one in found if one.url or not (terrain and Path(one.name).samefile(terrain))]
     pictures = claim_annotated(folder, [one.name for one in found]) if annotate else {}
@@ -149,8 +162,16 @@ def detect(
             lambda one: open_source(one, fallback_crs, Path(downloads)), found, lambda _: 0, 1
         )
         sources = list(_successes(opened, blank.failed))
-        views = _search(sources, Searcher(detector, gsd), hints, within, blank.failed, progress)
-        if within and sources and not views and not blank.failed:
+        views = _search(
+            sources, Searcher(detector, gsd), hints, within, gap, blank.failed, progress
+        )
+        if not views and blank.failed and (folder / ARCHIVE_NAME).exists():
+            return DetectResult({}, None, {}, [], [], blank.failed, None)  # A typo wipes nothing.
+        is_outside = (
+            all(v.is_located for v in views)
+            and not shapely.intersects(covered_by(views), within).any()
+        )
+        if within and sources and is_outside and not blank.failed:
             raise InputError(str(area), "no input shows any of this area")
         progress(0.95, "merging")
         result = publish(folder, assemble(blank, views, within), report, started_s)

@@ -101,8 +101,10 @@ def evaluate(
         raise SkytallyError("give a model or a results file, not both")
     if centre_px is not None and not centre_px > 0:
         raise SkytallyError(f"centre_px must be above zero, not {centre_px}")
+    if score is not None and not 0 <= score <= 1:
+        raise SkytallyError(f"score must be from 0 to 1, not {score}")
     label_set = read_coco(Path(labels))
-    folder = output_folder(output)
+    folder = output_folder(output, "eval")
     failed: list[InputError] = []
     if results:
         scored = list(
@@ -144,7 +146,7 @@ def evaluate(
         "results": results,
         "centre_px": centre_px,
     }
-    summary = write_summary(folder, len(label_set.images), failed, facts, started_s)
+    summary = write_summary(folder, "eval", len(label_set.images), failed, facts, started_s)
     if report:
         write_page(folder, "evaluate.html", summary=summary, plot=plot, worst=worst, sheets=sheets)
     return result

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from skytally.errors import InputError, SkytallyError
+from skytally.outputs.summary import command_behind
 from skytally.sources.inputs import DRAWN_MARKER
 
 PathArgument = str | os.PathLike[str]
@@ -18,7 +19,7 @@ def listed_texts(given: PathArgument | Iterable[PathArgument]) -> list[str]:
     return list(dict.fromkeys(paths))
 
 
-def output_folder(given: PathArgument) -> Path:
+def output_folder(given: PathArgument, command: str) -> Path:
     """Create the folder, and fail now if it cannot be written, not after the work."""
     folder = Path(given)
     try:
@@ -26,6 +27,8 @@ def output_folder(given: PathArgument) -> Path:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise InputError(folder, f"cannot be the output folder: {error.strerror}") from error
+    if (other := command_behind(folder)) not in (None, command):
+        raise InputError(folder, f"holds the results of `skytally {other}`; choose another -o")
     return folder
 
 

@@ -94,9 +94,11 @@ def publish(
         "settings": {"score": survey.score} | survey.settings,
     }
     input_count = len(survey.sources) + len(survey.failed)
-    summary = write_summary(folder, input_count, survey.failed, facts, started_s)
+    summary = write_summary(folder, "detect", input_count, survey.failed, facts, started_s)
     page = write_survey_page(folder, survey, counts, summary) if with_page else None
-    record_written(folder, due)
+    # Corrections stay the user's work, even in a file that we have written again.
+    has_edits = any(vehicle.verdict or vehicle.extra for vehicle in survey.vehicles)
+    record_written(folder, due[1:] if has_edits else due)
     found = zip(survey.sources, shown.by_source(len(survey.sources)), strict=True)
     detections = {source.name: own for source, own in found}
     return DetectResult(detections, vehicles, by_class, counts, notes, survey.failed, page)

@@ -7,7 +7,7 @@ from pathlib import Path
 from skytally.errors import InputError, SkytallyError
 from skytally.geo.zones import read_features, read_zones
 from skytally.jobs.paths import PathArgument
-from skytally.jobs.publish import VEHICLES_NAME, DetectResult, check_formats, publish
+from skytally.jobs.publish import VEHICLES_NAME, DetectResult, Note, check_formats, publish
 from skytally.outputs.archive import load_survey
 from skytally.survey.corrections import apply_corrections
 
@@ -34,9 +34,17 @@ def report(
     edited = Path(vehicles or folder / VEHICLES_NAME)
     if edited.suffix.lower() in (".kml", ".kmz"):
         raise InputError(edited, "KML does not keep the ids; correct the GeoJSON or the GeoPackage")
+    changes = ""
     if vehicles or edited.exists():
-        apply_corrections(survey, read_features(edited, "vehicles"))
+        features = read_features(edited, "vehicles")
+        try:
+            changes = apply_corrections(survey, features)
+        except ValueError as error:
+            raise InputError(edited, str(error)) from error
     survey.zones = read_zones(Path(zones)) if zones else survey.zones
     survey.score = survey.score if score is None else score
     survey.settings["formats"] = check_formats([*survey.settings["formats"], *formats])
-    return publish(folder, survey, True, started_s, edited if edited.exists() else None)
+    result = publish(folder, survey, True, started_s, edited if edited.exists() else None)
+    if changes:
+        result.notes.append(Note(f"corrections taken in: {changes}", [str(edited)]))
+    return result

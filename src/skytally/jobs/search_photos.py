@@ -25,6 +25,8 @@ PREVIEWS, PREVIEW_SIDE_PX = 24, 900
 # The mosaic's size is fixed, so the more photos there are the less it needs of each.
 PATCH_PIXELS_IN_ALL = 60_000_000
 NO_YAW = "no heading in the tags and no overlap to find it from, so nothing is placed on the map"
+DOUBTFUL_YAW = "other yaw tags proved wrong, and no overlap can check this one, so it is not placed"
+UNCHECKED = "it matches no other photo, so its positions and errors rest on its tags alone"
 NO_GROUND = "the view is too near the horizon to place anything on the map"
 YAW_MENDED = "the yaw tag was wrong by more than 25 degrees, and was mended from the overlap"
 HEIGHT_MENDED = "the height was wrong by more than a quarter, and was mended from the overlap"
@@ -122,10 +124,16 @@ class PhotoSearch:
             if not 0.8 < ratio < 1.25:
                 view.notes.append(HEIGHT_MENDED)
                 again += [view] * (self._shrink(view, coarsest_gsd_m(view)) != view.shrink)
+        is_compass_wrong = any(YAW_MENDED in view.notes for view in views)
         for view, first in self._cameras.items():
             view.features = None
             if view.block is None and first.doubt.yaw_deg >= UNKNOWN_YAW_DEG:
                 view.is_located = False
                 view.notes.append(NO_YAW)
+            elif view.block is None and is_compass_wrong:
+                view.is_located = False
+                view.notes.append(DOUBTFUL_YAW)
+            elif view.block is None and len(view.found):
+                view.notes.append(UNCHECKED)
         self._cameras = {}
         return again

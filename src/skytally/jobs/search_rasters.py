@@ -29,6 +29,7 @@ CORE_PX, STRIP_PIXELS = 2816, 36_000_000
 MARGIN_M, MARGIN_PX = 10.0, (64, 256)
 _SEAM_SLACK_PX, _MASK_STEP_PX = 8, 8
 NO_CRS = "the raster has no usable CRS, so nothing is placed on the map; give --crs"
+NO_PLACE = "the raster is not georeferenced, so nothing is placed on the map"
 TOO_COARSE = (
     f"its pixels are over {MAX_GSD_M} m wide, too coarse to show a car, so it was not searched"
 )
@@ -50,8 +51,16 @@ def _outline(raster: Raster, box: Sequence[float]) -> shapely.Geometry:
     return shapely.multipoints(lonlat[np.isfinite(lonlat[:, 0])]).convex_hull
 
 
-def _outline_of_valid(valid: np.ndarray, to_px: Affine) -> shapely.Geometry:
-    mask = valid[::_MASK_STEP_PX, ::_MASK_STEP_PX].astype(np.uint8)
+def _outline_of_imagery(rgb: np.ndarray, valid: np.ndarray, to_px: Affine) -> shapely.Geometry:
+    """Also leaves out a white or black border that the raster does not mark as empty."""
+    sample = cv2.cvtColor(rgb[::_MASK_STEP_PX, ::_MASK_STEP_PX], cv2.COLOR_RGB2GRAY)
+    is_blank = cv2.morphologyEx(
+        ((sample < 2) | (sample > 253)).view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5))
+    )
+    part = cv2.connectedComponents(np.pad(is_blank, 1, constant_values=1))[1]
+    mask = (valid[::_MASK_STEP_PX, ::_MASK_STEP_PX] & (part != part[0, 0])[1:-1, 1:-1]).view(
+        np.uint8
+    )
     outlines = shapes(mask, mask, transform=to_px @ Affine.scale(_MASK_STEP_PX))
     return shapely.union_all([shapely.geometry.shape(outline) for outline, _ in outlines])
 
@@ -62,7 +71,7 @@ class _Grid:
     def __init__(self, raster: Raster, searcher: Searcher) -> None:
         self.raster, size_px = raster, raster.size_px
         placement = raster.placement or searcher.ruler(size_px)
-        notes = [] if raster.placement else [NO_CRS]
+        notes = [] if raster.placement else [NO_PLACE if raster.transform.is_identity else NO_CRS]
         self.view = View(raster.name, size_px, placement, bool(raster.placement), notes)
         sides_m = pixel_sides_m(placement, np.array([size_px]) / 2)[0] if placement else np.ones(2)
         gsd_m = float(np.sqrt(sides_m.prod()))
@@ -155,17 +164,18 @@ class RasterSearch:
         to_px = Affine.translation(*box[:2]) @ Affine.scale(
             (box[2] - box[0]) / (right - left), (box[3] - box[1]) / (bottom - top)
         )
-        searched = _outline_of_valid(valid, to_px).intersection(shapely.box(*box))
+        searched = _outline_of_imagery(rgb, valid, to_px).intersection(shapely.box(*box))
+        if searched.is_empty:
+            return None
         if not valid.all():
             hidden = (~valid).view(np.uint8)
             cv2.copyTo(
                 np.array([[BACKGROUND] * len(rgb[0])], np.uint8).repeat(len(rgb), 0), hidden, rgb
             )
         small = shrink(rgb, max(16, round(max(rgb.shape) * self._patch_scale)))
-        x, y, across, down = cv2.boundingRect(valid.view(np.uint8))
-        if (down, across) == valid.shape:
-            rgb, to_px = self._with_neighbours(grid, rgb, tile, to_px)
-        else:
+        rgb, to_px = self._with_neighbours(grid, rgb, tile, to_px)
+        if rgb.shape[:2] == valid.shape:
+            x, y, across, down = cv2.boundingRect(valid.view(np.uint8))
             rgb = rgb[y - y % GRID_PX : y + down, x - x % GRID_PX : x + across]
             to_px @= Affine.translation(x - x % GRID_PX, y - y % GRID_PX)
 

@@ -118,7 +118,7 @@ def simulate(
     scene = make_scene(
         vehicles, visits, margin_m, px_per_m, place, raster, _sprite_maker(cars, chance), chance
     )
-    folder = claim_folder(output_folder(output))
+    folder = claim_folder(output_folder(output, "simulate"))
     for old in (folder / "flight").glob("visit-*"):
         old.unlink()
 

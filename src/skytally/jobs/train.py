@@ -78,7 +78,7 @@ def train(
         "labels": sorted(_digest(path) for path in paths),
         "starting weights": start_weights and _digest(start_weights),
     }
-    folder = output_folder(output)
+    folder = output_folder(output, "train")
     run = Run(folder, sets, store, identity, start_weights, device)
     budget = Budget(minutes or (None if steps else DEFAULT_MINUTES), steps)
     run.learn(budget, progress)
@@ -100,7 +100,7 @@ def train(
         "validation_scenes": sorted({i.scene for one in run.validation_sets for i in one.images}),
         "settings": {"minutes": budget.minutes, "steps": steps, "weights": weights},
     }
-    summary = write_summary(folder, len(paths), store.failed, facts, started_s)
+    summary = write_summary(folder, "train", len(paths), store.failed, facts, started_s)
     if report:
         write_page(folder, "train.html", summary=summary, plots=plots)
     return TrainResult(run.model_path, run.weights_path, history.steps, score, ap50, store.failed)

@@ -1,9 +1,11 @@
 """Read COCO label files and COCO results files."""
 
 import json
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -48,22 +50,50 @@ def _corners(annotation: dict[str, Any]) -> np.ndarray:
     return np.full((4, 2), np.nan)
 
 
+def _is_region(annotation: dict[str, Any]) -> bool:
+    return bool(int(annotation.get("iscrowd") or 0))
+
+
+def _image_folder(path: Path, file_name: str) -> Path:
+    """Beside the labels, or where the usual layouts keep their images."""
+    above, split = path.parent / "..", path.stem.removeprefix("instances_")
+    usual = (
+        path.parent / "images",
+        above / split,
+        above / "images" / split,
+        above / "images",
+        above,
+    )
+    found = (
+        one for one in (path.parent, *usual) if os.path.isfile(one / file_name.replace("\\", "/"))
+    )
+    return next(found, path.parent)
+
+
+def _without_upright_outlines(images: list[LabelledImage]) -> list[LabelledImage]:
+    """Converters write each upright box as its own outline, which says nothing of its axis."""
+    corners = np.vstack([image.corners for image in images])
+    if (np.abs(corners - np.roll(corners, 1, axis=1)).min(2) > 0.01).any():
+        return images
+    return [replace(image, corners=np.full_like(image.corners, np.nan)) for image in images]
+
+
 def _image(
     record: dict[str, Any], annotations: list[dict[str, Any]], names: dict[int, str], folder: Path
 ) -> LabelledImage:
-    boxes = [one for one in annotations if not one.get("iscrowd")]
+    boxes = [one for one in annotations if not _is_region(one)]
     path = folder / record["file_name"].replace("\\", "/")
     has_size = record.get("width") and record.get("height")
     return LabelledImage(
         id=record["id"],
         path=path,
         size_px=(int(record["width"]), int(record["height"])) if has_size else None,
-        scene=str(record.get("scene", path)),
+        scene=str(record.get("scene", record["file_name"])),
         is_nadir=str(record.get("view")).lower() == "nadir",
         xyxy=_xyxy(boxes),
         corners=np.array([_corners(box) for box in boxes]).reshape(-1, 4, 2),
         class_name=np.array([names[box["category_id"]] for box in boxes], str),
-        ignored_xyxy=_xyxy([one for one in annotations if one.get("iscrowd")]),
+        ignored_xyxy=_xyxy([one for one in annotations if _is_region(one)]),
     )
 
 
@@ -74,25 +104,33 @@ def _by_image(
     for box in boxes:
         for key, known in (("image_id", image_ids), ("category_id", names)):
             if box[key] not in known:
-                raise ValueError(f"a box has the {key} {box[key]!r}, which the labels do not list")
+                listed = ", ".join(map(repr, list(known)[:3]))
+                raise ValueError(
+                    f"a box has the {key} {box[key]!r}, but the labels list {listed}..."
+                )
         by_image[box["image_id"]].append(box)
     return by_image
 
 
 def read_coco(path: Path) -> LabelSet:
-    """Read a COCO file whose `file_name`s are relative to it."""
+    """Read a COCO label file."""
     with _parsed_json(path, "COCO label file") as content:
         if not isinstance(content, dict):
             raise ValueError("it must be an object with images, annotations and categories")
-        names = {one["id"]: one["name"].strip().lower() for one in content["categories"]}
+        names = {
+            one["id"]: str(one["name"]).strip("\0 \t").lower() for one in content["categories"]
+        }
         image_ids = {record["id"] for record in content["images"]}
         if len(image_ids) < len(content["images"]):
             raise InputError(path, "two images have the same id")
         if not image_ids:
             raise InputError(path, "it lists no images")
         by_image = _by_image(content["annotations"], image_ids, names)
-        images = [_image(one, by_image[one["id"]], names, path.parent) for one in content["images"]]
-    return LabelSet(f"{path.resolve().parent.name}/{path.stem}", images, names)
+        folder = _image_folder(path, content["images"][0]["file_name"])
+        images = [_image(one, by_image[one["id"]], names, folder) for one in content["images"]]
+    return LabelSet(
+        f"{path.resolve().parent.name}/{path.stem}", _without_upright_outlines(images), names
+    )
 
 
 def _detections(records: list[dict[str, Any]], names: dict[int, str]) -> Detections:

@@ -16,7 +16,7 @@ from skytally.survey.result import Source, Survey, Vehicle, Visit
 from skytally.survey.sightings import Sightings
 
 FORMAT_VERSION = 1
-NAME = "survey.zip"
+ARCHIVE_NAME = "survey.zip"
 _RECORDS: dict[str, Any] = {"sources": Source, "vehicles": Vehicle, "visits": Visit, "zones": Zone}
 _SHAPES = ("footprint", "covered", "shape")
 _TUPLES = ("size_px", "camera_lonlat", "visits")
@@ -39,7 +39,7 @@ def _record(kind: Any, stored: dict[str, Any]) -> Any:
 
 def save_survey(folder: Path, survey: Survey) -> None:
     facts = {k: v for k, v in vars(survey).items() if k not in ("sightings", "pictures")}
-    with replacing(folder / NAME) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with replacing(folder / ARCHIVE_NAME) as draft, zipfile.ZipFile(draft, "w") as archive:
         content = json.dumps({"format_version": FORMAT_VERSION} | facts, default=_as_json)
         archive.writestr("survey.json", content, zipfile.ZIP_DEFLATED, 1)
         for name, column in vars(survey.sightings).items():
@@ -50,9 +50,11 @@ def save_survey(folder: Path, survey: Survey) -> None:
 
 
 def load_survey(folder: Path) -> Survey:
-    path = folder / NAME
+    path = folder / ARCHIVE_NAME
     if not path.is_file():
-        raise InputError(folder, f"holds no {NAME}; give a folder that `skytally detect` wrote")
+        raise InputError(
+            folder, f"holds no {ARCHIVE_NAME}; give a folder that `skytally detect` wrote"
+        )
     try:
         with zipfile.ZipFile(path) as archive:
             facts = json.loads(archive.read("survey.json"))

@@ -15,6 +15,7 @@ from skytally.survey.counting import ZoneCount
 from skytally.survey.result import Survey
 
 GIS_DRIVERS = {"gpkg": "GPKG", "kml": "LIBKML"}
+_RESERVED = ("geom", "fid")  # a GeoPackage's own columns
 _DECIMALS = 8  # about a millimetre
 
 
@@ -82,6 +83,7 @@ def write_layers(path: Path, survey: Survey, counts: Sequence[ZoneCount]) -> Non
     }
     with replacing(path) as draft:
         for layer, features in layers.items():
+            features = [one for one in features if not one.shape.is_empty]
             if not features and layer != "vehicles":
                 continue
             keys = list(dict.fromkeys(key for one in features for key in one.properties))
@@ -92,7 +94,7 @@ def write_layers(path: Path, survey: Survey, counts: Sequence[ZoneCount]) -> Non
                 draft,
                 shapely.to_wkb(shapes),
                 [values for values, _ in columns],
-                keys,
+                [f"{key}_" if key.lower() in _RESERVED else key for key in keys],
                 [is_unset for _, is_unset in columns],
                 layer=layer,
                 driver=GIS_DRIVERS[path.suffix[1:]],

@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from skytally.atomic import replacing
+from skytally.errors import InputError
 
 _NAME = ".skytally-written"
 _EDITABLE = ("vehicles.geojson", "vehicles.gpkg", "vehicles.kml", "counts.csv", "visits.csv")
@@ -20,14 +21,23 @@ def make_room(folder: Path, due: Sequence[Path], absorbed: Path | None) -> list[
     """Delete our files that are no longer due, and rename edited ones that are. Says which."""
     ours = (folder / _NAME).read_text().split() if (folder / _NAME).exists() else []
     messages = []
+    if (folder / "vehicles.gpkg-wal").exists():
+        raise InputError(folder / "vehicles.gpkg", "is open in another program; close it first")
+    is_absorbed = (
+        absorbed and (folder / _EDITABLE[0]).exists() and absorbed.samefile(folder / _EDITABLE[0])
+    )
     for path in filter(Path.is_file, (folder / name for name in (*_EDITABLE, "report.html"))):
         if _digest(path) in ours:
             if path not in due:
                 path.unlink()
-        elif path in due and path.name in _EDITABLE and not (absorbed and path.samefile(absorbed)):
+        elif (
+            path in due
+            and path.name in _EDITABLE
+            and not (is_absorbed and path.name == _EDITABLE[0])
+        ):
             names = (path.with_stem(f"{path.stem}-edited-{number}") for number in count(1))
             kept = path.rename(next(name for name in names if not name.exists()))
-            messages.append(f"{path.name} had been edited, so it was kept as {kept.name}")
+            messages.append(f"{path.name} held edits, so it was kept as {kept.name}")
     return messages
 
 

@@ -12,8 +12,17 @@ from skytally.errors import InputError
 FORMAT_VERSION = 1
 
 
+def command_behind(folder: Path) -> str | None:
+    """The command whose results the folder holds."""
+    try:
+        return json.loads((folder / "summary.json").read_bytes())["command"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
 def write_summary(
     folder: Path,
+    command: str,
     input_count: int,
     failed: Sequence[InputError],
     facts: dict[str, Any],
@@ -21,6 +30,7 @@ def write_summary(
 ) -> dict[str, Any]:
     summary = {
         "format_version": FORMAT_VERSION,
+        "command": command,
         "inputs": input_count,
         "failed": [{"source": error.source, "reason": error.reason} for error in failed],
         **facts,

@@ -27,6 +27,7 @@ class Priors(NamedTuple):
 
     position_m: np.ndarray  # (N, 3)
     rotation: np.ndarray  # (N, 3, 3) from the camera's axes
+    first_rotation: np.ndarray  # a better place to start from
     sigma: np.ndarray  # (N, 6) of the turn about each axis in radians, then of the position
     level_sigma_m: float  # of the points' mean level
 
@@ -76,7 +77,7 @@ def _blocks(values: np.ndarray, row: np.ndarray, column: np.ndarray) -> "scipy.s
 
 def _first_points(priors: Priors, ties: Ties, rays: np.ndarray) -> np.ndarray:
     """Where each point's rays pass nearest each other, or meet level 0 if they are parallel."""
-    along = np.einsum("nij,nj->ni", priors.rotation[ties.photo], rays)
+    along = np.einsum("nij,nj->ni", priors.first_rotation[ties.photo], rays)
     along /= np.linalg.norm(along, axis=1, keepdims=True)
     across = np.eye(3) - along[:, :, None] * along[:, None]
     pull = _sums(ties.point, across @ priors.position_m[ties.photo, :, None])
@@ -85,7 +86,7 @@ def _first_points(priors: Priors, ties: Ties, rays: np.ndarray) -> np.ndarray:
 
 def adjust(priors: Priors, ties: Ties, rays: np.ndarray, focal_px: np.ndarray) -> Bundle:
     """Gauss-Newton with Cauchy's loss. `rays` and `focal_px` have a row for each tie."""
-    position_m, rotation = priors.position_m.copy(), priors.rotation
+    position_m, rotation = priors.position_m.copy(), priors.first_rotation
     points_m, photos = _first_points(priors, ties, rays), np.arange(len(position_m))
     level_weight = 1 / (priors.level_sigma_m**2 * len(points_m))
     for patience in (*_PATIENCE, None):

@@ -10,6 +10,7 @@ from skytally.errors import InputError
 
 # A folder that holds this file has only pictures that skytally drew, so searches pass it by.
 DRAWN_MARKER = ".skytally-output"
+_UNREAD_PHOTOS = (".arw", ".avif", ".bmp", ".cr2", ".cr3", ".dng", ".heic", ".heif", ".nef")
 _URL = re.compile(r"(https?://)([^/?#]*@)?([^?#]*)(.*)", re.IGNORECASE | re.DOTALL)
 
 
@@ -51,6 +52,11 @@ def _search(
         for name in sorted(names):
             if not _is_hidden(name) and Path(name).suffix.lower() in suffixes:
                 yield Path(parent, name)
+        stems = {Path(name).stem for name in names if Path(name).suffix.lower() in suffixes}
+        for path in (Path(parent, name) for name in sorted(names) if not _is_hidden(name)):
+            # A raw file beside its JPEG is a sidecar; on its own it is a photo that would be missed.
+            if path.suffix.lower() in _UNREAD_PHOTOS and path.stem not in stems:
+                failed.append(InputError(path, "this kind of photo is not read; export it as JPEG"))
 
 
 def find_inputs(
@@ -67,6 +73,9 @@ def find_inputs(
             name = url[1] + url[3]
             others = sum(key != text and key.partition("?")[0] == name for key in by_identity)
             by_identity.setdefault(text, Input(f"({others + 1}) {name}" if others else name, text))
+            continue
+        if not text:
+            failed.append(InputError('""', "an input's name is empty"))
             continue
         path = Path(text)
         found = list(_search(path, suffixes, output, failed)) if path.is_dir() else [path]

@@ -8,7 +8,7 @@ import numpy as np
 _SAMPLE_SIDE_PX = 1024
 _USUAL_DEPTHS_BITS = (8, 10, 12, 14, 16)
 # A thermal camera's counts fill far less of their range than any photo does.
-_MIN_FILLED_SHARE = 0.2
+_MIN_FILLED_SHARE_GREY, _MIN_FILLED_SHARE_COLOUR = 0.12, 0.02
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Stretch:
     white: float
 
     @classmethod
-    def fitting(cls, levels: np.ndarray) -> Self:
+    def fitting(cls, levels: np.ndarray, is_grey: bool) -> Self:
         """The range of the bit depth in use, or that of the values where they fill little of it."""
         step = max(levels.shape[:2]) // _SAMPLE_SIDE_PX + 1
         sample = levels[::step, ::step]
@@ -27,7 +27,8 @@ class Stretch:
         low, high = np.percentile(sample, (0.05, 99.95)).tolist()
         whites = [1, *(2**bits - 1 for bits in _USUAL_DEPTHS_BITS)]
         white = next((white for white in whites if high <= white), None)
-        if white and low >= 0 and high - low >= _MIN_FILLED_SHARE * white:
+        least_share = _MIN_FILLED_SHARE_GREY if is_grey else _MIN_FILLED_SHARE_COLOUR
+        if white and low >= 0 and high - low >= least_share * white:
             return cls(0, white)
         return cls(low, high if high > low else low + 1)
 

@@ -1,5 +1,6 @@
 """Decide whether an input is a photo or a raster, and read its header."""
 
+import os
 import shutil
 import tempfile
 import urllib.request
@@ -33,7 +34,7 @@ def _has_world_file(path: Path) -> bool:
     suffix = path.suffix
     endings = (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld", f"{suffix}.aux.xml")
     cases = {case for ending in endings for case in (ending, ending.lower(), ending.upper())}
-    return bool(suffix) and any(path.with_suffix(ending).is_file() for ending in cases)
+    return bool(suffix) and any(os.path.isfile(path.with_suffix(ending)) for ending in cases)
 
 
 def _download(source: Input, folder: Path) -> Path:

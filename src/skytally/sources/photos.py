@@ -12,12 +12,15 @@ import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
+from PIL.TiffImagePlugin import TiffImageFile
 
 from skytally.errors import InputError
+from skytally.sources.inputs import Input
 from skytally.sources.levels import Stretch
 
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".webp"}
 MAX_PHOTO_PIXELS = 500_000_000
+_TOO_LARGE = f"larger than the limit of {MAX_PHOTO_PIXELS // 10**6} megapixels for a photo"
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP")
 # Some cameras write these faults into JPEGs whose pixels are whole.
 _HARMLESS_JPEG_FAULTS = ("extraneous bytes", "Invalid SOS", "unknown JFIF", "Unknown Adobe")
@@ -32,16 +35,16 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 @contextmanager
 def opened_photo(path: Path) -> Iterator[ImageFile]:
     """Yield the photo with only its header read; any fault in it becomes an `InputError`."""
-    too_large = f"larger than the limit of {MAX_PHOTO_PIXELS // 10**6} megapixels for a photo"
     try:
-        with Image.open(path, formats=_FORMATS) as photo:
+        # Given a path, Pillow maps some TIFFs into memory, and then turns them wrongly.
+        with path.open("rb") as file, Image.open(file, formats=_FORMATS) as photo:
             if photo.width * photo.height > MAX_PHOTO_PIXELS:
-                raise InputError(path, too_large)
+                raise InputError(path, _TOO_LARGE)
             yield photo
     except InputError:
         raise
     except Image.DecompressionBombError as error:
-        raise InputError(path, too_large) from error
+        raise InputError(path, _TOO_LARGE) from error
     except UnidentifiedImageError as error:
         unknown = "not a JPEG, PNG, TIFF or WebP image, or its header is damaged"
         raise InputError(path, unknown if path.stat().st_size else "the file is empty") from error
@@ -65,6 +68,7 @@ def _turned(rgb: np.ndarray, orientation: int) -> np.ndarray:
 
 def _decode_jpeg(encoded: bytes, size_px: tuple[int, int], shrink: float) -> np.ndarray:
     width, height = (math.ceil(side / max(shrink, 1)) for side in size_px)
+    encoded += b"\xff\xd9"  # A file that lacks only this end marker is whole.
     # Unlike Pillow and OpenCV, this decoder reports damage in the middle of a file.
     try:
         return simplejpeg.decode_jpeg(encoded, min_height=height, min_width=width)
@@ -74,9 +78,37 @@ def _decode_jpeg(encoded: bytes, size_px: tuple[int, int], shrink: float) -> np.
     return simplejpeg.decode_jpeg(encoded, min_height=height, min_width=width, strict=False)
 
 
-def _has_deep_colour(photo: ImageFile) -> bool:
-    """Pillow would keep only the high byte, and 12-bit cameras leave that nearly black."""
-    return photo.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in photo.tile)
+def _is_deep(photo: ImageFile) -> bool:
+    """Of 16-bit colour Pillow keeps the high byte, which 12-bit cameras leave nearly black."""
+    if isinstance(photo, TiffImageFile):
+        return int(np.max(photo.tag_v2.get(ExifTags.Base.BitsPerSample, 1))) > 8
+    return any(";16" in str(tile.args) for tile in photo.tile)
+
+
+def _decode_with_gdal(path: Path) -> np.ndarray:
+    from skytally.sources.rasters import Raster
+
+    raster = Raster(Input(str(path)))
+    width, height = raster.size_px
+    if width * height > MAX_PHOTO_PIXELS:
+        raise InputError(path, _TOO_LARGE)
+    rgb, strip_px = np.zeros((height, width, 3), np.uint8), 2**23 // width + 1
+    for top in range(0, height, strip_px):
+        rows = min(strip_px, height - top)
+        if pixels := raster.read((0, top, width, top + rows), (width, rows)):
+            rgb[top : top + rows] = pixels[0]
+    return rgb
+
+
+def _decode_with_opencv(path: Path) -> np.ndarray:
+    flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+    levels = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+    if levels is None:
+        raise ValueError("its pixels cannot be decoded")
+    if levels.dtype == np.uint8:
+        return levels
+    is_grey = np.array_equal(levels[::16, ::16, 0], levels[::16, ::16, 2])
+    return Stretch.fitting(levels, is_grey).apply(levels)
 
 
 def _decode_with_pillow(photo: Image.Image) -> np.ndarray:
@@ -96,26 +128,30 @@ def _resized(rgb: np.ndarray, long_side_px: int) -> np.ndarray:
     return rgb if scale == 1 else cv2.resize(rgb, size_px, interpolation=interpolation)
 
 
+def _decode(path: Path, photo: ImageFile, shrink: float) -> np.ndarray:
+    if photo.format in ("JPEG", "MPO") and photo.mode != "CMYK":
+        return _decode_jpeg(path.read_bytes(), photo.size, shrink)
+    if photo.format == "TIFF" and _is_deep(photo):
+        return _decode_with_gdal(path)
+    if photo.format == "WEBP" or _is_deep(photo):  # Pillow holds a WebP four times over.
+        return _decode_with_opencv(path)
+    return _decode_with_pillow(photo)
+
+
 def read_photo(path: Path, shrink: float = 1.0) -> np.ndarray:
     """The (H, W, 3) pixels of a JPEG, PNG, TIFF or WebP file, with EXIF orientation applied.
 
     A JPEG decodes faster when `shrink` is 2, 4 or 8.
     """
-    with opened_photo(path) as photo:
-        is_deep_colour, long_side_px = _has_deep_colour(photo), math.ceil(max(photo.size) / shrink)
-        if photo.format in ("JPEG", "MPO") and photo.mode != "CMYK":
-            rgb = _decode_jpeg(path.read_bytes(), photo.size, shrink)
-        elif is_deep_colour:
-            flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH
-            levels = cv2.imdecode(np.fromfile(path, np.uint8), flags)
-            if levels is None:
-                raise ValueError("its pixels cannot be decoded")
-            # OpenCV applies the orientation.
-            return _resized(Stretch.fitting(levels).apply(levels), long_side_px)
-        elif photo.mode.startswith(("I", "F")):
-            levels = np.asarray(photo)
-            rgb = cv2.cvtColor(Stretch.fitting(levels).apply(levels), cv2.COLOR_GRAY2RGB)
-        else:
-            rgb = _decode_with_pillow(photo)
-        # Pillow turns a TIFF as it loads it, and then drops the tag.
-        return _turned(_resized(rgb, long_side_px), orientation_of(photo))
+    try:
+        with opened_photo(path) as photo:
+            long_side_px = math.ceil(max(photo.size) / shrink)
+            rgb = _resized(_decode(path, photo, shrink), long_side_px)
+            # Pillow turns a TIFF as it loads it, and then drops the tag.
+            return _turned(rgb, orientation_of(photo))
+    except InputError as error:
+        is_unknown = isinstance(error.__cause__, UnidentifiedImageError)
+        if not (is_unknown and path.suffix.lower() in (".tif", ".tiff") and path.stat().st_size):
+            raise
+    rgb = _decode_with_gdal(path)  # It knows more kinds of TIFF.
+    return _resized(rgb, math.ceil(max(rgb.shape[:2]) / shrink))

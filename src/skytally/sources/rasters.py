@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from rasterio.warp import reproject
 from rasterio.windows import Window
 
 from skytally.errors import InputError
+from skytally.geo.earth import offsets_en_m
 from skytally.geo.placement import RasterPlacement
 from skytally.sources.inputs import Input
 from skytally.sources.levels import Stretch
@@ -64,8 +66,20 @@ class Raster:
                 self._palette = np.array([c[:3] for c in dataset.colormap(1).values()], np.uint8)
             is_plain = dataset.dtypes[0] == "uint8" or self._palette is not None
             self._stretch = None if is_plain else self._fit_stretch(dataset)
-            self.crs = dataset.crs or points_crs or self._crs_beside() or fallback_crs
+            self.crs = dataset.crs or points_crs or self._crs_beside()
         self.placement = self._place()
+        if self.placement is None and fallback_crs:
+            self.crs = fallback_crs
+            self.placement = self._place()
+        if self.placement and len(points) > 2:
+            exact = RasterPlacement(Affine.identity(), self.placement.lonlat_from_crs)
+            fitted = self.placement.lonlat(np.array([(point.col, point.row) for point in points]))
+            misfit_m = offsets_en_m(
+                exact.lonlat(np.array([(point.x, point.y) for point in points])), fitted
+            )
+            self.placement = replace(
+                self.placement, misfit_m=float(np.linalg.norm(misfit_m, axis=1).max())
+            )
 
     @contextmanager
     def opened(self) -> Iterator[rasterio.DatasetReader]:
@@ -81,6 +95,12 @@ class Raster:
         except (RasterioError, ProjError) as error:
             cause = self._source.without_secrets(str(error.__cause__ or error))
             raise InputError(self.name, f"truncated, damaged or not a raster: {cause}") from None
+
+    def local_files(self) -> list[Path]:
+        """All that the raster is read from; empty if any of it comes from a server."""
+        with self.opened() as dataset:
+            files = [Path(name) for name in dataset.files]
+            return files if dataset.driver != "WMS" and all(map(Path.is_file, files)) else []
 
     def _crs_beside(self) -> CRS | None:
         """GDAL reads a world file, but not the .prj that usually goes with it."""
@@ -109,7 +129,7 @@ class Raster:
             window = Window(*corner, _STRETCH_SAMPLE_PX, _STRETCH_SAMPLE_PX)
             levels = dataset.read(self._bands, window=window)
             samples.append(levels[:, self._valid(dataset, window, levels.shape[1:])].ravel())
-        return Stretch.fitting(np.concatenate(samples)[:, None])
+        return Stretch.fitting(np.concatenate(samples)[:, None], len(self._bands) == 1)
 
     def _valid(
         self, dataset: rasterio.DatasetReader, window: Window, shape: tuple[int, ...]

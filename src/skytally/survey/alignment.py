@@ -16,6 +16,7 @@ from skytally.registration.bundle import Bundle, Priors, Ties, adjust, choose_ti
 from skytally.registration.features import Features
 from skytally.registration.headings import mend_headings
 from skytally.registration.links import Link, choose_pairs, link_pair
+from skytally.registration.strays import mend_strays
 from skytally.survey.joining import group_means
 from skytally.survey.levels import fit_ground, lowest_layer_m
 from skytally.survey.placing import UNKNOWN_YAW_DEG
@@ -25,6 +26,9 @@ MAX_MISS_PX = 2.5
 MIN_TIES = 10
 # Rays that meet at a narrower angle than about twice this say little about a point's level.
 MIN_LEAN_SPREAD = 0.04
+STRAY_SIGMA_M = 30.0
+# A datum that is off by less than this is more likely the noise of the tie points.
+RTK_MIN_RISE_M = 6.0
 MAX_YAW_DOUBT_DEG = 12.0
 
 
@@ -82,6 +86,7 @@ class _Block:
         self.cameras_m = offsets_en_m(self.origin, lonlat)
         north = offsets_en_m(self.origin, moved(lonlat, np.array([0.0, 10]))) - self.cameras_m
         self.north_deg = np.degrees(np.arctan2(-north[:, 0], north[:, 1]))
+        self.is_stray = np.zeros(len(lonlat), bool)
         self.doubts = [one.doubt for one in placements]
         self.heights_m = np.array([below_m(one) for one in placements])
         self.datum_m = 0.0
@@ -93,31 +98,39 @@ class _Block:
     def priors(self, correction_deg: np.ndarray, is_wrong: np.ndarray) -> Priors:
         # Tags err alike through a flight, so many of them are worth little more than one.
         alike = len(self.placements) ** 0.5
-        rows = zip(self.placements, correction_deg + self.north_deg, strict=True)
+
+        def rotations(turns_deg: np.ndarray) -> np.ndarray:
+            rows = zip(self.placements, turns_deg + self.north_deg, strict=True)
+            return np.array([turned(one.enu_from_camera, turn_deg) for one, turn_deg in rows])
+
         sigma = np.array([
             [d.tilt_deg * alike**0.5] * 2 + [d.yaw_deg * alike, d.own_m, d.own_m, 1.0]
             for d in self.doubts
         ])  # fmt: skip
         sigma[:, :3] = np.radians(sigma[:, :3])
         sigma[is_wrong, 2] = alike
+        sigma[self.is_stray, 3:5] = STRAY_SIGMA_M
         return Priors(
             position_m=np.column_stack((self.cameras_m, self.heights_m)),
-            rotation=np.array([turned(one.enu_from_camera, turn_deg) for one, turn_deg in rows]),
+            rotation=rotations(correction_deg * is_wrong),
+            first_rotation=rotations(correction_deg),
             sigma=sigma,
             level_sigma_m=2 * max(doubt.height_m for doubt in self.doubts),
         )
 
-    def doubt(self, row: int, tied: np.ndarray, has_yaw: bool, has_level: bool) -> Doubt:
+    def doubt(
+        self, row: int, tied: np.ndarray, noise_m: float, has_yaw: bool, has_level: bool
+    ) -> Doubt:
         """Tied photos move as one, so their GPS noise averages out, most at their middle."""
         own, spread_m = self.doubts[row], self.cameras_m[tied] - self.cameras_m[tied].mean(0)
-        gps_weight = max((spread_m**2).sum() - 2 * len(tied) * own.own_m**2, 0) / own.own_m**2
+        gps_weight = max((spread_m**2).sum() - 2 * len(tied) * noise_m**2, 0) / noise_m**2
         tag_weight = np.radians(own.yaw_deg if has_yaw else UNKNOWN_YAW_DEG) ** -2
         yaw_rad = (gps_weight + tag_weight) ** -0.5
         scale = (gps_weight + (below_m(self.placements[row]) / own.height_m) ** 2) ** -0.5
         lever_m = np.linalg.norm(self.cameras_m[row] - self.cameras_m[tied].mean(0))
         return Doubt(
             shared_m=own.shared_m,
-            own_m=(own.own_m**2 / len(tied) + lever_m**2 * (yaw_rad**2 + scale**2) / 2 + 0.3**2)
+            own_m=(noise_m**2 / len(tied) + lever_m**2 * (yaw_rad**2 + scale**2) / 2 + 0.3**2)
             ** 0.5,
             yaw_deg=float(np.degrees(yaw_rad)),
             tilt_deg=own.tilt_deg / len(tied) ** 0.25,
@@ -163,6 +176,11 @@ def _align_block(
     has_tag = np.array([doubt.yaw_deg < UNKNOWN_YAW_DEG for doubt in block.doubts])
     gps_sigma_m = max(doubt.own_m for doubt in block.doubts)
     correction_deg, agrees = mend_headings(links, block.cameras_m, gps_sigma_m, has_tag)
+    block.cameras_m, block.is_stray = mend_strays(
+        links, block.cameras_m, correction_deg, gps_sigma_m
+    )
+    if block.is_stray.any():
+        correction_deg, agrees = mend_headings(links, block.cameras_m, gps_sigma_m, has_tag)
     links = [link for link, is_kept in zip(links, agrees, strict=True) if is_kept]
     groups = linked_groups(np.array([link[:2] for link in links], int), len(placements))
     if [len(group) for group in groups] != [len(placements)]:
@@ -183,12 +201,18 @@ def _align_block(
         return {}
     levelled = Ties(*(column[_is_levelled(bundle, ties)] for column in ties))
     rise_m = block.rise_m(bundle.points_m[np.unique(levelled.point)])
+    if placements[0].doubt.shared_m < 1 and isinstance(placements[0].ground, Relief):
+        rise_m = 0.0 if rise_m is not None and abs(rise_m) < RTK_MIN_RISE_M else rise_m
+    drift_m = np.linalg.norm(bundle.position_m[:, :2] - block.cameras_m, axis=1)
+    anchors = tied[~block.is_stray[tied]] if (~block.is_stray[tied]).any() else tied
+    # GPS that fits worse than its kind should is believed that much less.
+    noise_m = max(gps_sigma_m, float(np.percentile(drift_m[anchors], 80)) / 1.8)
     starts = np.searchsorted(levelled.photo, np.arange(len(placements) + 1))
     aligned = {}
     for row in tied.tolist():
         points_m = bundle.points_m[levelled.point[starts[row] : starts[row + 1]]]
         placement = block.place(bundle, row, points_m, rise_m)
-        doubt = block.doubt(row, tied, not is_wrong.all(), rise_m is not None)
+        doubt = block.doubt(row, anchors, noise_m, not is_wrong.all(), rise_m is not None)
         if doubt.yaw_deg < MAX_YAW_DOUBT_DEG and below_m(placement) > 2:
             aligned[row] = Aligned(
                 replace(placement, doubt=doubt), 0, is_wrong[row] and has_tag[row]

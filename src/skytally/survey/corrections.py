@@ -36,12 +36,14 @@ def _corrected(old: Vehicle, feature: Feature, visit_count: int) -> Vehicle:
     extra = {
         k: v for k, v in feature.properties.items() if k.lower() not in _OWN_NAMES and v is not None
     }
-    new = replace(new, extra=extra)
-    return new if new == old else replace(new, verdict="corrected")
+    return replace(new, extra=extra, verdict=old.verdict if new == old else "corrected")
 
 
-def apply_corrections(survey: Survey, features: Sequence[Feature]) -> None:
-    """`features` are what has become of the vehicles that the survey counts now."""
+def apply_corrections(survey: Survey, features: Sequence[Feature]) -> str:
+    """`features` are what has become of the vehicles that the survey counts now.
+
+    Returns what changed, in words; nothing if nothing did.
+    """
     by_id = {vehicle.id: vehicle for vehicle in survey.vehicles}
     missing, visit_count = {vehicle.id for vehicle in survey.counted}, len(survey.visits)
 
@@ -73,6 +75,15 @@ def apply_corrections(survey: Survey, features: Sequence[Feature]) -> None:
             by_id[next_id] = _corrected(blank, feature, visit_count)
             taken.add(next_id)
             next_id += 1
+    if missing and features and not missing & taken:
+        raise ValueError("none of its features is a vehicle of this survey")
+    changed = sum(by_id[old.id] != old for old in survey.vehicles)
+    changes = {
+        "deleted": len(missing - taken),
+        "added": len(by_id) - len(survey.vehicles),
+        "changed": changed,
+    }
     for number in missing - taken:
         by_id[number] = replace(by_id[number], verdict="deleted")
     survey.vehicles = list(by_id.values())
+    return ", ".join(f"{count} {how}" for how, count in changes.items() if count)

@@ -1,6 +1,7 @@
-"""Tell whether two crops show the same vehicle."""
+"""Tell whether crops from two batches show the same vehicle."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -8,39 +9,49 @@ import simplejpeg
 
 # A crop shows its vehicle lying across it, this long.
 CROP_SIZE_PX, CROP_VEHICLE_PX = (104, 64), 72
-_BODY = (slice(20, 44), slice(16, 88))
-_LOOK_SIZE = (18, 6)
-# The spread of each difference between two visits to one vehicle.
-_BRIGHTNESS_SIGMA, _COLOUR_SIGMA, _PATTERN_SIGMA = 0.16, 0.05, 0.33
+_BODY = (slice(21, 43), slice(18, 86))
+_BODY_SIZE = (17, 5)
+# How brightness, colour and pattern differ for one vehicle: from one view, and per unit of lean.
+_SIGMA, _SIGMA_PER_LEAN = np.array([0.16, 0.05, 0.33]), np.array([0.5, 0.1, 1.0])
+_COMPARED_PAIRS = 3
 
 
-def _body(crop: bytes) -> np.ndarray:
-    body = cv2.resize(simplejpeg.decode_jpeg(crop)[_BODY], _LOOK_SIZE, interpolation=cv2.INTER_AREA)
-    return np.log(body.astype(np.float32) + 25)
+class Look(NamedTuple):
+    """A row for each crop."""
+
+    brightness: np.ndarray
+    colour: np.ndarray
+    pattern: np.ndarray
+    lean_en: np.ndarray
 
 
-def look_of(crops: Sequence[bytes]) -> np.ndarray:
-    """The crops' mean, with all noses one way."""
-    first, *others = map(_body, crops)
-    facing = [min((o, o[::-1, ::-1]), key=lambda turned: (turned - first).std()) for o in others]
-    return np.mean([first, *facing], axis=0)
-
-
-def unlikeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """For paired looks: about 1 for one vehicle in another light, and more for two vehicles."""
-
-    def parts(looks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        grey = looks.mean(3)
-        brightness = grey.mean((1, 2))
-        pattern = grey - brightness[:, None, None]
-        pattern /= np.hypot(pattern.std((1, 2), keepdims=True), 0.05)
-        return brightness, looks.mean((1, 2)) - brightness[:, None], pattern
-
-    (bright, colour, pattern), (other_bright, other_colour, other) = parts(first), parts(second)
-    unlike = np.minimum(*((pattern - one).std((1, 2)) for one in (other, other[:, ::-1, ::-1])))
-    terms = (
-        (bright - other_bright) / _BRIGHTNESS_SIGMA,
-        np.linalg.norm(colour - other_colour, axis=1) / _COLOUR_SIGMA,
-        unlike / _PATTERN_SIGMA,
+def look_of(crops: Sequence[bytes], lean_en: np.ndarray) -> Look:
+    cut = (simplejpeg.decode_jpeg(crop)[_BODY] for crop in crops)
+    bodies = np.log(
+        np.array([cv2.resize(c, _BODY_SIZE, interpolation=cv2.INTER_AREA) for c in cut]) + 25.0
     )
-    return np.sqrt(np.mean(np.square(terms), axis=0))
+    grey = bodies.mean(3).reshape(len(bodies), -1)
+    pattern = grey - grey.mean(1, keepdims=True)
+    pattern /= np.hypot(pattern.std(1, keepdims=True), 0.05)
+    return Look(grey.mean(1), bodies.mean((1, 2)) - grey.mean(1, keepdims=True), pattern, lean_en)
+
+
+def unlikeness(first: Look, second: Look) -> tuple[float, float]:
+    """About 1 for one vehicle in another light, and more for two; and how the views differed.
+
+    A car's glare and the sides that show change with the view, so like views are compared.
+    """
+    lean = np.linalg.norm(first.lean_en[:, None] - second.lean_en, axis=2)
+    a, b = np.unravel_index(np.argsort(lean, axis=None)[:_COMPARED_PAIRS], lean.shape)
+    noses = (
+        (first.pattern[a] - one).std(1) for one in (second.pattern[b], second.pattern[b, ::-1])
+    )
+    differences = (
+        first.brightness[a] - second.brightness[b],
+        np.linalg.norm(first.colour[a] - second.colour[b], axis=1),
+        np.minimum(*noses),
+    )
+    sigma = np.hypot(_SIGMA, _SIGMA_PER_LEAN * lean[a, b, None])
+    return float(np.median(np.sqrt(((np.column_stack(differences) / sigma) ** 2).mean(1)))), float(
+        lean[a, b].mean()
+    )

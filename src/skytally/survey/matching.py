@@ -9,7 +9,7 @@ import shapely
 
 from skytally.geo.earth import earth_centred_m, offsets_en_m, unwrapped
 from skytally.survey.joining import join, rows_by_group
-from skytally.survey.looks import unlikeness
+from skytally.survey.looks import Look, unlikeness
 
 SAME_PLACE_M = 1.4
 # How far two untied batches can be apart through their GPS alone.
@@ -18,7 +18,7 @@ MAX_OFFSET_M = 9.0
 MAX_UNLIKENESS_LATER, MAX_UNLIKENESS_AT_ONCE = 1.6, 3.5
 # When this many vehicles agree on an offset, their places alone are enough.
 MIN_AGREEING = 3
-STAY_SIGMA_M = 0.25
+STAY_SIGMA_M, STAY_SIGMA_PER_LEAN_M = 0.25, 0.6
 # A vehicle that one batch is sure of may be faint in the other, but no fainter than this.
 MIN_SCORE = 0.15
 _MAX_VOTERS = 1500
@@ -48,18 +48,25 @@ def _inside(lonlat: np.ndarray, area: shapely.Geometry, margin_deg: float) -> np
     return shapely.dwithin(area, shapely.points(unwrapped(lonlat, area.bounds[0])), margin_deg)
 
 
+def _only_abut(first: Batch, second: Batch) -> bool:
+    """Tiles of one mosaic: the like cars on either side of their seam are not one car, offset."""
+    if not (first.is_raster and second.is_raster):
+        return False
+    return bool(first.covered.intersection(second.covered).buffer(-2 * _EDGE_DEG).is_empty)
+
+
 def match_batches(
     lonlat: np.ndarray,
     score: np.ndarray,
     batch: np.ndarray,
     batches: Sequence[Batch],
     visit_covered: Sequence[shapely.Geometry],
-    look: Callable[[int], np.ndarray],
+    look: Callable[[int], Look],
 ) -> np.ndarray:
     """For spots, each in one batch: the vehicle that each belongs to."""
     if len(batches) == 1:
         return np.arange(len(batch))
-    is_rigid = len({one.block for one in batches}) == 1 or all(one.is_raster for one in batches)
+    is_rigid = len({one.block for one in batches}) == 1
     tree = scipy.spatial.KDTree(earth_centred_m(lonlat))
     pairs = tree.query_pairs(SAME_PLACE_M if is_rigid else MAX_OFFSET_M, output_type="ndarray")
     pairs = pairs[batch[pairs[:, 0]] != batch[pairs[:, 1]]]
@@ -72,19 +79,24 @@ def match_batches(
         earlier, later = (batches[number] for number in batch[own[0]])
         for between in visit_covered[earlier.visit + 1 : later.visit]:
             own = own[~_inside(lonlat[own[:, 0]], between, 0)]
-        may_be_offset = earlier.block != later.block and not (earlier.is_raster and later.is_raster)
-        if may_be_offset:
+        may_be_offset = earlier.block != later.block and not _only_abut(earlier, later)
+        if not may_be_offset:
+            own = own[np.linalg.norm(offsets_en_m(*lonlat[own.T]), axis=1) < SAME_PLACE_M]
+        else:
             own = own[_inside(lonlat[own[:, 0]], later.covered, _EDGE_DEG)]
             own = own[_inside(lonlat[own[:, 1]], earlier.covered, _EDGE_DEG)]
         if not len(own):
             continue
         gap_m = offsets_en_m(lonlat[own[:, 0]], lonlat[own[:, 1]])
-        unlike = unlikeness(*(np.array([look(spot) for spot in side]) for side in own.T.tolist()))
+        unlike, lean = np.array([unlikeness(look(a), look(b)) for a, b in own.tolist()]).T
         if may_be_offset:
             gap_m -= _agreed_offset_m(gap_m, score[own].prod(1) / (1 + unlike**2))
         distance_m = np.linalg.norm(gap_m, axis=1)
         if earlier.visit != later.visit:
-            is_same = np.hypot(unlike, distance_m / STAY_SIGMA_M / 3) < MAX_UNLIKENESS_LATER
+            is_same = (
+                np.hypot(unlike, distance_m / (STAY_SIGMA_M + STAY_SIGMA_PER_LEAN_M * lean) / 3)
+                < MAX_UNLIKENESS_LATER
+            )
         else:
             is_laid_right = not may_be_offset or (distance_m < SAME_PLACE_M).sum() >= MIN_AGREEING
             is_same = (unlike < MAX_UNLIKENESS_AT_ONCE) | is_laid_right

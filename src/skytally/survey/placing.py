@@ -26,9 +26,7 @@ NO_POSITION = "no GPS position in the tags, so nothing is placed on the map"
 NO_HEIGHT = "no usable height above ground in the tags; give --height, or --terrain"
 NO_ATTITUDE = "no camera attitude in the tags; give --pitch (-90 is straight down)"
 NO_LENS = "no usable focal length in the tags, or the photo was cropped; give --fov"
-OFF_TERRAIN = (
-    "the terrain is missing under the camera, or lies above it; check it, or give --height"
-)
+OFF_TERRAIN = "the terrain has no height under the camera; give one that covers the flight"
 
 
 @dataclass(frozen=True)
@@ -54,12 +52,20 @@ def _ground(tags: Tags, hints: Hints) -> tuple[Ground, float] | str:
     if hints.terrain is None or tags.lonlat is None:
         return (Plane(height_m), max(2.5, 0.07 * height_m)) if height_m else NO_HEIGHT
     level_m = float(Relief(hints.terrain, tags.lonlat, 0.0).up_m(np.zeros((1, 2)))[0])
-    altitude_m = level_m + hints.height_m if hints.height_m else tags.altitude_m
-    if altitude_m is None:
-        return NO_HEIGHT
-    if not altitude_m - level_m >= min(MIN_HEIGHT_M, hints.height_m or np.inf) - 1e-6:
+    if np.isnan(level_m):
         return OFF_TERRAIN
-    return Relief(hints.terrain, tags.lonlat, altitude_m), 2.0 if hints.height_m else _DATUM_SIGMA_M
+    if hints.height_m:
+        return Relief(hints.terrain, tags.lonlat, level_m + hints.height_m), 2.0
+    if tags.altitude_m is not None and tags.altitude_m - level_m >= max(
+        MIN_HEIGHT_M, (height_m or 0) / 4
+    ):
+        return Relief(hints.terrain, tags.lonlat, tags.altitude_m), _DATUM_SIGMA_M
+    # The altitude is missing or in another datum. The take-off point's level is not known either.
+    return (
+        (Relief(hints.terrain, tags.lonlat, level_m + height_m), _DATUM_SIGMA_M)
+        if height_m
+        else NO_HEIGHT
+    )
 
 
 def place_photo(tags: Tags, hints: Hints) -> tuple[CameraPlacement | None, list[str]]:

@@ -11,14 +11,14 @@ from skytally.boxes.oriented import corners_from_oriented
 from skytally.geo.earth import moved, unwrapped
 from skytally.geo.placement import RasterPlacement
 from skytally.survey.joining import group_means, rows_by_group
-from skytally.survey.looks import look_of
+from skytally.survey.looks import Look, look_of
 from skytally.survey.matching import Batch, match_batches
 from skytally.survey.merging import agreed_scores, merge_sightings, spots_of, triangulate
 from skytally.survey.result import Vehicle, Visit
 from skytally.survey.sightings import Sightings
 from skytally.survey.views import View
 
-LOOK_CROPS = 5
+LOOK_CROPS = 8
 
 
 def _batches(views: Sequence[View], covered: np.ndarray) -> tuple[list[Batch], np.ndarray]:
@@ -93,10 +93,10 @@ def find_vehicles(
     score = agreed_scores(seen, spot, lonlat, batch_of_source, covered)
 
     @cache
-    def look(number: int) -> np.ndarray:
+    def look(number: int) -> Look:
         rows = rows_of[number][np.argsort(-clarity[rows_of[number]])]
-        rows = rows[clarity[rows] > clarity[rows[0]] / 3][:LOOK_CROPS]
-        return look_of([every_crop[row] for row in placed[rows]])
+        rows = rows[clarity[rows] > clarity[rows[0]] / 10][:LOOK_CROPS]
+        return look_of([every_crop[row] for row in placed[rows]], seen.lean_en[rows])
 
     batch = batch_of_source[seen.source[[rows[0] for rows in rows_of]]]
     owner = match_batches(lonlat, score, batch, batches, [one.covered for one in visits], look)

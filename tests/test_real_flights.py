@@ -1,0 +1,93 @@
+from datetime import timedelta
+
+import numpy as np
+import pytest
+from support import distances_m, lonlat_of, read_rows, retag, surveyed_camera
+
+import skytally
+from skytally.geo.earth import offsets_en_m
+from skytally.sources.tags import read_tags
+
+
+def test_brighton_gives_its_six_parked_cars(tmp_path, data, brighton_cars):
+    result = skytally.detect(sorted(data.glob("flights/brighton/*.JPG")), tmp_path, report=False)
+    distance_m = distances_m(brighton_cars, lonlat_of(result.vehicles))
+    assert len(set(distance_m[:6].argmin(1))) == 6
+    assert distance_m[:6].min(1).max() < 3
+    assert len(result.vehicles) - (distance_m.min(1) < 3).sum() <= 1
+    assert [source[-6:-4] for source in result.notes[0].sources] == [
+        "24",
+        "25",
+        "26",
+        "27",
+        "28",
+        "29",
+    ]
+
+
+def brighton(data, *numbers):
+    return [data / f"flights/brighton/DJI_{number:04}.JPG" for number in numbers]
+
+
+def later(photos, folder, minutes):
+    stamps = (read_tags(photo).time + timedelta(minutes=minutes) for photo in photos)
+    return [
+        retag(photo, folder / photo.name, exif={0x9003: f"{stamp:%Y:%m:%d %H:%M:%S}"})
+        for photo, stamp in zip(photos, stamps, strict=True)
+    ]
+
+
+def on_each_car(brighton_cars, vehicles):
+    """The vehicles nearest to each parked car, of those within 3 m of one."""
+    distance_m = distances_m(brighton_cars[:6], lonlat_of(vehicles))
+    nearest = np.where(distance_m.min(0) < 3, distance_m.argmin(0), -1)
+    return [[vehicles[row] for row in np.flatnonzero(nearest == car)] for car in range(6)]
+
+
+@pytest.mark.parametrize("first_after", [30, 33])
+def test_a_pause_between_overlapping_strips_starts_no_visit(tmp_path, data, first_after):
+    photos = brighton(data, *range(24, first_after))
+    photos += later(brighton(data, *range(first_after, 36)), tmp_path, 5)
+    assert not skytally.detect(photos, tmp_path / "out", report=False).counts
+    assert len(skytally.detect(photos, tmp_path / "out", visit_gap=4, report=False).counts) == 2
+
+
+def test_parked_cars_seen_from_other_angles_have_stayed(tmp_path, data, brighton_cars):
+    photos = brighton(data, *range(24, 36, 2)) + later(
+        brighton(data, *range(25, 36, 2)), tmp_path, 120
+    )
+    cars = on_each_car(
+        brighton_cars, skytally.detect(photos, tmp_path / "out", report=False).vehicles
+    )
+    assert max(map(len, cars)) == 1
+    assert sum(one.visits == (1, 2) for own in cars for one in own) >= 5
+
+
+@pytest.mark.parametrize("numbers", [range(31, 34), range(30, 36)])
+def test_one_stray_gps_position_does_not_bend_a_small_block(tmp_path, data, brighton_cars, numbers):
+    photos = brighton(data, *(number for number in numbers if number != 32))
+    stray = retag(*brighton(data, 32), tmp_path / "a.jpg", gps={4: (91.0, 59.0, 36.4)})
+    assert distances_m(*(read_tags(one).lonlat[None] for one in (stray, *brighton(data, 32)))) > 25
+    vehicles = skytally.detect([*photos, stray], tmp_path / "out", report=False).vehicles
+    assert all(len(own) == 1 for own in on_each_car(brighton_cars, vehicles)[1:5])
+
+
+def test_oblique_photos_through_the_whole_job(tmp_path, data):
+    folder, errors_m = data / "flights/oblique", []
+    skytally.detect(folder, tmp_path, terrain=folder / "dsm.tif", report=False)
+    rows = [row for row in read_rows(tmp_path / "detections.csv") if row["lon"]]
+    for pose in read_rows(folder / "poses.csv"):
+        own = [
+            [float(row[k]) for k in ("cx", "cy", "lon", "lat")]
+            for row in rows
+            if pose["file"] in row["source"]
+        ]
+        px, lonlat = np.hsplit(np.reshape(own, (-1, 4)), 2)
+        errors_m.extend(
+            np.linalg.norm(
+                offsets_en_m(surveyed_camera(folder, pose).lonlat(px, 0.7), lonlat), axis=1
+            )
+        )
+    print(len(errors_m), np.nanmedian(errors_m))
+    assert len(errors_m) > 20
+    assert np.nanmedian(errors_m) < 4

@@ -4,7 +4,7 @@ OUT ?= out/demo
 export SKYTALLY_DATA ?= ../shared/data
 BIN := .venv/bin
 
-.PHONY: demo test lint bench bench-survey accuracy
+.PHONY: demo test lint bench bench-survey bench-locate accuracy
 
 demo: .venv/.base
 	$(if $(INPUT),$(BIN)/skytally detect "$(INPUT)" --annotate,$(BIN)/skytally demo) -o "$(OUT)"
@@ -24,6 +24,11 @@ bench: .venv/.base .venv-peers/.ready
 bench-survey: .venv/.base .venv-peers/.ready
 	$(BIN)/python benchmarks/survey_speed.py
 
+bench-locate: .venv/.base
+	$(BIN)/python benchmarks/locating.py
+	$(BIN)/python benchmarks/locating_simulated.py
+	$(BIN)/python benchmarks/locating_scale.py
+
 accuracy: .venv/.dev
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/simulated.py
@@ -34,7 +39,7 @@ accuracy: .venv/.dev
 	touch $@
 
 .venv/.dev: .venv/.base
-	$(BIN)/pip install -q torch==2.13.0 -e ".[train,dev]"
+	$(BIN)/pip install -q torch==2.13.0 -e ".[train,mavlink,dev]"
 	touch $@
 
 # The peers are AGPL, so they never share an environment with skytally.

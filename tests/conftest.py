@@ -10,6 +10,7 @@ import pytest
 from hypothesis import settings
 
 import skytally
+import skytally.sources.video  # Before any video is written; see its note on FFmpeg.
 from skytally.detection.detector import Detector
 from skytally.simulation.car_park import draw_car_park
 
@@ -100,3 +101,15 @@ def brighton_cars(data):
     """The six parked cars, then two difficult ones."""
     features = json.loads((data / "flights/brighton/cars.geojson").read_text())["features"]
     return np.array([one["geometry"]["coordinates"] for one in features])
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def town(tmp_path_factory):
+    from town import Town
+
+    return Town(tmp_path_factory.mktemp("town") / "map.tif", seed=0)

@@ -6,7 +6,7 @@ from PIL.TiffImagePlugin import IFDRational
 from skytally.geo.attitude import from_gimbal
 from skytally.sources.tags import read_tags
 from skytally.survey import placing
-from skytally.survey.placing import Hints, place_photo
+from skytally.survey.placing import Given, place_photo
 
 DJI = 'xmlns:d="http://www.dji.com/drone-dji/1.0/"'
 DOWN = 'd:GimbalYawDegree="+30" d:GimbalPitchDegree="-90" d:RelativeAltitude="+50"'
@@ -49,9 +49,9 @@ def test_each_maker_gives_what_it_has_and_names_what_it_lacks(data, name, focal_
     assert (tags.lens and tags.lens.focal_px[0]) == pytest.approx(focal_px, abs=0.1)
     looks = None if tags.enu_from_camera is None else tags.enu_from_camera[:, 2]
     assert looks == pytest.approx(view, abs=0.01)
-    notes = " ".join(place_photo(tags, Hints())[1])
+    notes = " ".join(place_photo(tags, Given())[1])
     assert {word for word in ("--height", "--fov", "--pitch", "GPS") if word in notes} == missing
-    assert place_photo(tags, Hints(60, -90, 70))[0] is not None
+    assert place_photo(tags, Given(60, -90, 70))[0] is not None
 
 
 def test_a_resized_photo_scales_its_calibration(data):
@@ -98,7 +98,7 @@ def test_other_makers_pitch(tmp_path, make, attributes, pitch_deg):
 def test_digital_zoom(tmp_path, zoom, times):
     tags = tags_of(tmp_path, exif={ZOOM: zoom})
     assert tags.lens.focal_px[0] == pytest.approx(times * 24 * 500 / 43.27)
-    assert (place_photo(tags, Hints())[0].doubt.height_m > 20) == (times > 1)
+    assert (place_photo(tags, Given())[0].doubt.height_m > 20) == (times > 1)
 
 
 @pytest.mark.parametrize(
@@ -121,4 +121,4 @@ def test_digital_zoom(tmp_path, zoom, times):
     ],
 )
 def test_tags_that_cannot_be_right_are_not_used(tmp_path, changes, note):
-    assert note in place_photo(tags_of(tmp_path, **changes), Hints())[1]
+    assert note in place_photo(tags_of(tmp_path, **changes), Given())[1]

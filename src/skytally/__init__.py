@@ -10,10 +10,14 @@ if TYPE_CHECKING:
     from skytally.detection.detector import Detector
     from skytally.jobs.detect import detect
     from skytally.jobs.evaluate import EvaluateResult, evaluate
+    from skytally.jobs.locate import LocateResult, locate
     from skytally.jobs.publish import DetectResult
     from skytally.jobs.report import report
     from skytally.jobs.simulate import SimulateResult, simulate
     from skytally.jobs.train import TrainResult, train
+    from skytally.positioning.frames import Hints
+    from skytally.positioning.locator import Locator
+    from skytally.positioning.position import Position
     from skytally.simulation.flight import Flight
     from skytally.survey.result import Vehicle
 
@@ -23,13 +27,18 @@ __all__ = [
     "Detector",
     "EvaluateResult",
     "Flight",
+    "Hints",
     "InputError",
+    "LocateResult",
+    "Locator",
+    "Position",
     "SimulateResult",
     "SkytallyError",
     "TrainResult",
     "Vehicle",
     "detect",
     "evaluate",
+    "locate",
     "report",
     "simulate",
     "train",
@@ -40,6 +49,10 @@ _NAMES_BY_MODULE = {
     "boxes.detections": ("Detections",),
     "detection.detector": ("Detector",),
     "jobs.detect": ("detect",),
+    "jobs.locate": ("LocateResult", "locate"),
+    "positioning.frames": ("Hints",),
+    "positioning.locator": ("Locator",),
+    "positioning.position": ("Position",),
     "jobs.publish": ("DetectResult",),
     "jobs.report": ("report",),
     "jobs.simulate": ("SimulateResult", "simulate"),

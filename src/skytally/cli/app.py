@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from skytally.cli import detect, models, simulate
+from skytally.cli import detect, locate, models, simulate
 from skytally.cli.terminal import NOTHING_DONE, complain
 from skytally.errors import SkytallyError
 
@@ -15,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(detect.detect)
+app.command()(locate.locate)
 app.command()(detect.report)
 app.command()(detect.demo)
 app.command()(simulate.simulate)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import skytally
 from skytally.cli import options
-from skytally.cli.terminal import finish, printable, progress_shown
+from skytally.cli.terminal import finish, printable, progress_shown, show_notes
 
 Zones = Annotated[
     Path | None,
@@ -16,15 +16,12 @@ Zones = Annotated[
 ]
 Formats = Annotated[
     list[str] | None,
-    Option("--format", metavar="gpkg|kml", help="Also write vehicles, zones and coverage so."),
+    Option("--format", metavar="gpkg|kml|geotiff", help="Also write GIS layers, or the mosaic."),
 ]
 
 
 def _conclude(result: "skytally.DetectResult") -> None:
-    for note in result.notes:
-        more = f" and {len(note.sources) - 1} more" if len(note.sources) > 1 else ""
-        about = f"{note.sources[0]}{more}: " if note.sources else ""
-        typer.echo(printable(f"note: {about}{note.text}"), err=True)
+    show_notes(result.notes)
     detections = sum(map(len, result.detections.values()))
     vehicles = "" if result.vehicles is None else f". Vehicles on the map: {len(result.vehicles)}"
     by_class = ", ".join(f"{name} {count}" for name, count in result.by_class.items())
@@ -40,7 +37,7 @@ def _conclude(result: "skytally.DetectResult") -> None:
 
 def detect(
     inputs: Annotated[
-        list[str], Argument(metavar="INPUT...", help="Photos, rasters, folders of them, or URLs.")
+        list[str], Argument(metavar="INPUT...", help="Photos, videos, rasters, folders, or URLs.")
     ],
     output: options.Output,
     score: options.Score = None,
@@ -60,15 +57,16 @@ def detect(
         Path | None,
         Option(metavar="DEM", help="An elevation raster, for ground that is not level."),
     ] = None,
-    pitch: Annotated[
-        float | None, Option(metavar="DEGREES", help="For photos with no attitude; -90 is down.")
-    ] = None,
-    fov: Annotated[
-        float | None, Option(metavar="DEGREES", help="The field of view across the photo's width.")
-    ] = None,
+    pitch: options.Pitch = None,
+    fov: options.FieldOfView = None,
     gsd: Annotated[
         float | None, Option(metavar="METRES", help="A pixel's width, where an input gives none.")
     ] = None,
+    map: Annotated[
+        str | None, Option("--map", metavar="MAP", help="Place or align the photos by this map.")
+    ] = None,
+    near: options.Near = None,
+    telemetry: options.Telemetry = None,
     crs: Annotated[
         str | None, Option("--crs", metavar="EPSG:N", help="For rasters that name no CRS.")
     ] = None,
@@ -94,6 +92,9 @@ def detect(
             fov=fov,
             gsd=gsd,
             crs=crs,
+            map=map,
+            near=options.parse_near(near),
+            telemetry=telemetry,
             model=model,
             threads=threads,
             suppression=suppression,

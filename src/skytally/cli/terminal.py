@@ -9,6 +9,7 @@ from typing import NoReturn
 import typer
 
 from skytally.errors import InputError
+from skytally.outputs.summary import Note
 
 SOME_FAILED, NOTHING_DONE = 1, 2
 LOG_EVERY_S = 30.0
@@ -21,6 +22,13 @@ def printable(text: object) -> str:
 
 def complain(error: object) -> None:
     typer.echo(f"error: {printable(error)}", err=True)
+
+
+def show_notes(notes: Sequence[Note]) -> None:
+    for note in notes:
+        more = f" and {len(note.sources) - 1} more" if len(note.sources) > 1 else ""
+        about = f"{note.sources[0]}{more}: " if note.sources else ""
+        typer.echo(printable(f"note: {about}{note.text}"), err=True)
 
 
 def finish(failed: Sequence[InputError], did_any: bool = True) -> NoReturn:

@@ -27,3 +27,17 @@ def from_airframe(yaw_deg: float, pitch_deg: float, roll_deg: float) -> np.ndarr
 
 def turned(enu_from_camera: np.ndarray, anticlockwise_deg: float) -> np.ndarray:
     return _about(2, anticlockwise_deg) @ enu_from_camera
+
+
+def gimbal_angles(enu_from_camera: np.ndarray) -> tuple[float, float, float]:
+    """The yaw, pitch and roll that `from_gimbal` turns back into this rotation."""
+    ned = _ENU_FROM_NED @ enu_from_camera @ _FORWARD_RIGHT_DOWN_FROM_CAMERA.T
+    pitch_rad, yaw_rad = (
+        np.arctan2(-ned[2, 0], np.hypot(*ned[:2, 0])),
+        np.arctan2(ned[1, 0], ned[0, 0]),
+    )
+    roll_rad = np.arctan2(ned[2, 1], ned[2, 2])
+    if np.hypot(*ned[:2, 0]) < 1e-6:  # Straight down, yaw and roll are one turn.
+        yaw_rad, roll_rad = np.arctan2(-ned[0, 1], ned[1, 1]), 0.0
+    yaw_deg, pitch_deg, roll_deg = np.degrees([yaw_rad, pitch_rad, roll_rad]).tolist()
+    return yaw_deg, pitch_deg, roll_deg

@@ -14,7 +14,6 @@ from skytally.jobs.parallel import map_images
 from skytally.jobs.paths import claim_folder
 from skytally.outputs.pictures import draw_boxes, encode_jpeg
 from skytally.sources.opening import Photo
-from skytally.sources.photos import read_photo
 from skytally.sources.rasters import Raster
 
 MAX_RASTER_PICTURE_PIXELS = 64_000_000
@@ -36,7 +35,10 @@ def claim_annotated(output: Path, names: Sequence[str]) -> dict[str, Path]:
     for name, path in zip(names, whole, strict=True):
         if folder.resolve() in path.resolve().parents:
             raise InputError(name, "would be overwritten by --annotate; choose another -o")
-        stem = folder.joinpath(*path.parts[max(shared_depth, 1) : -1], path.stem)
+        stem = folder.joinpath(
+            *path.parts[max(shared_depth, 1) : -1],
+            path.name.replace("#", "-") if "#" in path.suffix else path.stem,
+        )
         picture, copy = f"{stem}.jpg", 1
         while picture.casefold() in taken:
             copy += 1
@@ -63,7 +65,7 @@ def annotate_sources(
     def draw(source: Photo | Raster) -> None:
         found = detections[source.name]
         if isinstance(source, Photo):
-            rgb = read_photo(source.path)
+            rgb = source.read()
         else:
             width, height = _size_px(source)
             pixels = source.read((0, 0, *source.size_px), (width, height))

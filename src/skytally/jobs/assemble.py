@@ -70,7 +70,12 @@ def _source(view: View) -> Source:
     )
     lonlat = (float(camera.camera_lonlat[0]), float(camera.camera_lonlat[1])) if camera else None
     return Source(
-        view.name, view.size_px, view.visit + 1 if view.is_located else None, lonlat, view.notes
+        view.name,
+        view.size_px,
+        view.visit + 1 if view.is_located else None,
+        lonlat,
+        view.notes,
+        view.frame,
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from skytally.errors import InputError, SkytallyError
 from skytally.outputs.summary import command_behind
-from skytally.sources.inputs import DRAWN_MARKER
+from skytally.sources.inputs import DRAWN_MARKER, Input
 
 PathArgument = str | os.PathLike[str]
 
@@ -17,6 +17,12 @@ def listed_texts(given: PathArgument | Iterable[PathArgument]) -> list[str]:
     if not paths:
         raise SkytallyError("no input was given")
     return list(dict.fromkeys(paths))
+
+
+def without_files(inputs: list[Input], *references: PathArgument | None) -> list[Input]:
+    """A map or a terrain that lies in an input folder is not itself an input."""
+    real = {os.path.realpath(path) for path in references if path}
+    return [one for one in inputs if os.path.realpath(one.name) not in real]
 
 
 def output_folder(given: PathArgument, command: str) -> Path:

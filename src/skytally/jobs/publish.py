@@ -9,19 +9,15 @@ from skytally.boxes.detections import Detections
 from skytally.errors import InputError, SkytallyError
 from skytally.outputs import gis, tables
 from skytally.outputs.archive import save_survey
+from skytally.outputs.geotiff import mosaic_paths, write_mosaics
 from skytally.outputs.ledger import make_room, record_written
-from skytally.outputs.summary import write_summary
+from skytally.outputs.summary import Note, write_summary
 from skytally.outputs.survey_page import write_survey_page
 from skytally.survey.counting import ZoneCount, count_zones
 from skytally.survey.result import Survey, Vehicle
 
+FORMATS = (*gis.GIS_DRIVERS, "geotiff")
 VEHICLES_NAME = "vehicles.geojson"
-
-
-@dataclass(frozen=True)
-class Note:
-    text: str
-    sources: list[str]
 
 
 @dataclass(frozen=True)
@@ -37,9 +33,11 @@ class DetectResult:
 
 def check_formats(formats: Collection[str]) -> list[str]:
     names = [name.strip().lower() for listed in formats for name in listed.split(",")]
-    if unknown := set(names) - {"geojson", *gis.GIS_DRIVERS}:
-        raise SkytallyError(f"the format must be gpkg or kml, not {', '.join(sorted(unknown))}")
-    return [name for name in gis.GIS_DRIVERS if name in names]
+    if unknown := set(names) - {"geojson", *FORMATS}:
+        raise SkytallyError(
+            f"the format must be gpkg, kml or geotiff, not {', '.join(sorted(unknown))}"
+        )
+    return [name for name in FORMATS if name in names]
 
 
 def _notes(survey: Survey, counts: Sequence[ZoneCount]) -> list[Note]:
@@ -58,7 +56,9 @@ def publish(
 ) -> DetectResult:
     """`absorbed` is a file whose edits the survey has taken in, so that it may be rewritten."""
     counts, shown = count_zones(survey), survey.shown
-    layered = [folder / f"vehicles.{name}" for name in survey.settings["formats"]]
+    formats = survey.settings["formats"]
+    mosaics = mosaic_paths(folder, survey) if "geotiff" in formats else []
+    layered = [folder / f"vehicles.{name}" for name in formats if name in gis.GIS_DRIVERS]
     optional = {
         "counts.csv": bool(counts),
         "visits.csv": len(survey.visits) > 1,
@@ -67,6 +67,7 @@ def publish(
     due = [
         folder / VEHICLES_NAME,
         *layered,
+        *mosaics,
         *(folder / name for name in optional if optional[name]),
     ]
     notes = _notes(survey, counts) + [Note(text, []) for text in make_room(folder, due, absorbed)]
@@ -75,6 +76,8 @@ def publish(
     gis.write_geojson(due[0], gis.vehicle_features(survey))
     for path in layered:
         gis.write_layers(path, survey, counts)
+    if mosaics:
+        write_mosaics(folder, survey)
     if optional["counts.csv"]:
         tables.write_counts(folder / "counts.csv", counts)
     if optional["visits.csv"]:
@@ -93,7 +96,7 @@ def publish(
         "notes": [vars(note) for note in notes],
         "settings": {"score": survey.score} | survey.settings,
     }
-    input_count = len(survey.sources) + len(survey.failed)
+    input_count = len({one.file for one in survey.sources} | {one.source for one in survey.failed})
     summary = write_summary(folder, "detect", input_count, survey.failed, facts, started_s)
     page = write_survey_page(folder, survey, counts, summary) if with_page else None
     # Corrections stay the user's work, even in a file that we have written again.

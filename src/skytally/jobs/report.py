@@ -7,8 +7,9 @@ from pathlib import Path
 from skytally.errors import InputError, SkytallyError
 from skytally.geo.zones import read_features, read_zones
 from skytally.jobs.paths import PathArgument
-from skytally.jobs.publish import VEHICLES_NAME, DetectResult, Note, check_formats, publish
+from skytally.jobs.publish import VEHICLES_NAME, DetectResult, check_formats, publish
 from skytally.outputs.archive import load_survey
+from skytally.outputs.summary import Note
 from skytally.survey.corrections import apply_corrections
 
 

@@ -15,9 +15,8 @@ from skytally.jobs.searching import Searcher, crops_of
 from skytally.outputs.pictures import encode_jpeg, shrink
 from skytally.registration.features import find_features
 from skytally.sources.opening import Photo
-from skytally.sources.photos import read_photo
 from skytally.survey.alignment import align, below_m, span_m
-from skytally.survey.placing import UNKNOWN_YAW_DEG, Hints, place_photo
+from skytally.survey.placing import UNKNOWN_YAW_DEG, Given, place_photo
 from skytally.survey.views import Patch, View, coarsest_gsd_m, grid_px
 
 FEATURE_SIDE_PX = 640
@@ -32,10 +31,10 @@ YAW_MENDED = "the yaw tag was wrong by more than 25 degrees, and was mended from
 HEIGHT_MENDED = "the height was wrong by more than a quarter, and was mended from the overlap"
 
 
-def first_view(photo: Photo, hints: Hints, searcher: Searcher) -> View:
+def first_view(photo: Photo, given: Given, searcher: Searcher) -> View:
     tags = photo.tags
     size_px = tags.size_px[::-1] if tags.orientation > 4 else tags.size_px
-    placement, missing = place_photo(tags, hints)
+    placement, missing = place_photo(tags, given)
     if (
         placement
         and not missing
@@ -43,7 +42,13 @@ def first_view(photo: Photo, hints: Hints, searcher: Searcher) -> View:
     ):
         placement, missing = None, [NO_GROUND]
     return View(
-        photo.name, size_px, placement or searcher.ruler(size_px), not missing, missing, tags.time
+        photo.name,
+        size_px,
+        placement or searcher.ruler(size_px),
+        not missing,
+        missing,
+        tags.time,
+        photo.frame,
     )
 
 
@@ -79,10 +84,7 @@ class PhotoSearch:
     def _search(self, view: View) -> View:
         gsd_m = coarsest_gsd_m(view)
         view.shrink = self._shrink(view, gsd_m)
-        try:
-            rgb = read_photo(self._photo_of[view].path, view.shrink)
-        except InputError as error:
-            raise InputError(view.name, error.reason) from error
+        rgb = self._photo_of[view].read(view.shrink)
         found = self._searcher.find(rgb, gsd_m and gsd_m * view.shrink)
         view.crops = crops_of(rgb, found)
         found = found.moved(max(view.size_px) / max(rgb.shape[:2]))

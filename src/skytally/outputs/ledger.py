@@ -26,13 +26,14 @@ def make_room(folder: Path, due: Sequence[Path], absorbed: Path | None) -> list[
     is_absorbed = (
         absorbed and (folder / _EDITABLE[0]).exists() and absorbed.samefile(folder / _EDITABLE[0])
     )
-    for path in filter(Path.is_file, (folder / name for name in (*_EDITABLE, "report.html"))):
+    named = (folder / name for name in (*_EDITABLE, "report.html"))
+    for path in filter(Path.is_file, (*named, *folder.glob("mosaic*.tif"))):
         if _digest(path) in ours:
             if path not in due:
                 path.unlink()
         elif (
             path in due
-            and path.name in _EDITABLE
+            and path.suffix != ".html"
             and not (is_absorbed and path.name == _EDITABLE[0])
         ):
             names = (path.with_stem(f"{path.stem}-edited-{number}") for number in count(1))

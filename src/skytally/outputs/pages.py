@@ -1,6 +1,9 @@
 """`report.html`: one file that needs no network."""
 
 import base64
+import os
+import re
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +13,17 @@ from skytally.atomic import replacing
 
 
 def data_url(picture: bytes | Path) -> str:
-    """JPEG bytes, or a PNG file."""
-    kind, content = (
-        ("png", picture.read_bytes()) if isinstance(picture, Path) else ("jpeg", picture)
-    )
+    content = picture.read_bytes() if isinstance(picture, Path) else picture
+    kind = {b"\x89P": "png", b"RI": "webp"}.get(content[:2], "jpeg")
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def shared_folder_of(paths: list[str]) -> str:
+    return re.sub(r"[^/\\]*$", "", os.path.commonprefix(paths))  # noqa: RUF071
+
+
+def viewer_script() -> str:
+    return files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
 
 
 def write_page(folder: Path, template: str, shared_folder: str = "", **values: Any) -> Path:

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,14 @@ from skytally.atomic import replacing
 from skytally.errors import InputError
 
 FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that was missing or mended, and the inputs that it concerns."""
+
+    text: str
+    sources: list[str]
 
 
 def command_behind(folder: Path) -> str | None:

@@ -1,9 +1,6 @@
 """What the report of a survey shows."""
 
-import os
-import re
 from collections.abc import Sequence
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +11,7 @@ import simplejpeg
 from skytally.geo.earth import MapFrame
 from skytally.outputs import pictures, sheets
 from skytally.outputs.gis import vehicle_features
-from skytally.outputs.pages import data_url, write_page
+from skytally.outputs.pages import data_url, shared_folder_of, viewer_script, write_page
 from skytally.survey.counting import ZoneCount
 from skytally.survey.result import Survey
 
@@ -91,7 +88,7 @@ def write_survey_page(
     needed |= {f"unplaced-{row[0] // sheets.PER_SHEET}" for row in rows}
     names = {*survey.class_names, *summary["by_class"]}
     paths = [source.name for source in survey.sources] or [one.source for one in survey.failed]
-    shared_folder = re.sub(r"[^/\\]*$", "", os.path.commonprefix(paths))  # noqa: RUF071
+    shared_folder = shared_folder_of(paths)
     data = {
         "map": _map(survey, MapFrame(*survey.map_origin)) if survey.map_origin else None,
         "unplaced": rows,
@@ -104,11 +101,7 @@ def write_survey_page(
             (name, "rgb({},{},{})".format(*pictures.class_colour(name))) for name in sorted(names)
         ],
     }
-    viewer = (
-        files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
-        if data["map"]
-        else ""
-    )
+    viewer = viewer_script() if data["map"] else ""
     per_source = np.bincount(survey.shown.source, minlength=len(survey.sources)).tolist()
     return write_page(
         folder,

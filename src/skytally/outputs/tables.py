@@ -54,14 +54,13 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[obje
 
 def write_detections(path: Path, survey: Survey) -> None:
     seen, counted = survey.shown, {vehicle.id for vehicle in survey.counted}
-    names = [plain_path(source.name) for source in survey.sources]
+    names = [(plain_path(source.file), source.frame or 0) for source in survey.sources]
     pixels = (seen.score.round(4), seen.xyxy.round(2), seen.oriented.round(2))
     ground = (seen.lonlat.round(8), seen.size_m.round(2), seen.heading_deg.round(1))
     columns = (seen.source.tolist(), seen.class_name.tolist(), seen.vehicle_id.tolist())
     rows = (
         [
-            names[source],
-            0,
+            *names[source],
             plain_text(name),
             *numbers.tolist(),
             vehicle if vehicle in counted else None,

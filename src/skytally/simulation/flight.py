@@ -9,7 +9,7 @@ import numpy as np
 from skytally.errors import SkytallyError
 from skytally.geo.attitude import from_gimbal
 from skytally.geo.lens import Lens
-from skytally.sources.lens_tags import plain_lens
+from skytally.sources.lens_tags import lens_from_35_mm
 
 FOCAL_35_MM = 24
 SPEED_M_S, VIDEO_FPS = 6.0, 5
@@ -46,7 +46,7 @@ class Flight:
     @property
     def lens(self) -> Lens:
         size_px = (self.width_px // 8 * 8, self.width_px // 8 * 6)
-        return plain_lens(size_px, FOCAL_35_MM * float(np.hypot(*size_px)) / 43.27)
+        return lens_from_35_mm(size_px, FOCAL_35_MM)
 
     @property
     def footprint_m(self) -> np.ndarray:

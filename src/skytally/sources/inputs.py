@@ -11,7 +11,10 @@ from skytally.errors import InputError
 # A folder that holds this file has only pictures that skytally drew, so searches pass it by.
 DRAWN_MARKER = ".skytally-output"
 _UNREAD_PHOTOS = (".arw", ".avif", ".bmp", ".cr2", ".cr3", ".dng", ".heic", ".heif", ".nef")
-_URL = re.compile(r"(https?://)([^/?#]*@)?([^?#]*)(.*)", re.IGNORECASE | re.DOTALL)
+_URL = re.compile(
+    r"((?:https?|rtsps?|rtmps?|udp|rtp|tcp|srt)://)([^/?#]*@)?([^?#]*)(.*)",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ class Input:
         for secret in filter(None, parts.group(2, 4) if parts else ()):
             text = text.replace(secret, "")
         return text
+
+
+def url_input(text: str) -> Input | None:
+    return (url := _URL.fullmatch(text)) and Input(url[1] + url[3], text)
 
 
 def _is_hidden(name: str) -> bool:
@@ -54,7 +61,7 @@ def _search(
                 yield Path(parent, name)
         stems = {Path(name).stem for name in names if Path(name).suffix.lower() in suffixes}
         for path in (Path(parent, name) for name in sorted(names) if not _is_hidden(name)):
-            # A raw file beside its JPEG is a sidecar; on its own it is a photo that would be missed.
+            # A raw file beside its JPEG is a sidecar; alone, it is a photo that would be missed.
             if path.suffix.lower() in _UNREAD_PHOTOS and path.stem not in stems:
                 failed.append(InputError(path, "this kind of photo is not read; export it as JPEG"))
 
@@ -69,8 +76,8 @@ def find_inputs(
     by_identity: dict[str, Input] = {}
     failed: list[InputError] = []
     for text in given:
-        if url := _URL.fullmatch(text):
-            name = url[1] + url[3]
+        if remote := url_input(text):
+            name = remote.name
             others = sum(key != text and key.partition("?")[0] == name for key in by_identity)
             by_identity.setdefault(text, Input(f"({others + 1}) {name}" if others else name, text))
             continue
@@ -80,7 +87,7 @@ def find_inputs(
         path = Path(text)
         found = list(_search(path, suffixes, output, failed)) if path.is_dir() else [path]
         if not found:
-            failed.append(InputError(path, "the folder holds no photo or raster"))
+            failed.append(InputError(path, "the folder holds no file of a kind that is read"))
         for file in found:
             if file.is_file():
                 by_identity.setdefault(os.path.realpath(file), Input(str(file)))

@@ -57,13 +57,10 @@ def _calibration(
     return None
 
 
-def _from_35_mm(exif: Mapping[int, Any], size_px: Size) -> Lens | None:
-    focal_mm = exif_number(exif.get(Base.FocalLengthIn35mmFilm))
+def lens_from_35_mm(size_px: Size, focal_mm: float) -> Lens:
     long_px, short_px = max(size_px), min(size_px)
     if long_px > 1.55 * short_px:  # 16:9 is cut from a 4:3 sensor, which the figure describes.
         short_px = long_px * 3 // 4
-    if not focal_mm:
-        return None
     return plain_lens(size_px, focal_mm * math.hypot(long_px, short_px) / _FILM_DIAGONAL_MM)
 
 
@@ -90,7 +87,8 @@ def lens_from_tags(
         exif_number(exif.get(Base.FocalLength)),
         xmp.number("exif:camerahorizontalfov"),
     )
-    rough = _from_35_mm(exif, size_px)
+    film_mm = exif_number(exif.get(Base.FocalLengthIn35mmFilm))
+    rough = lens_from_35_mm(size_px, film_mm) if film_mm else None
     choices = (
         _calibration(xmp, size_px, full_width_px, px_per_mm),
         plain_lens(size_px, focal_mm * px_per_mm) if focal_mm and px_per_mm else None,

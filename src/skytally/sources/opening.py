@@ -8,17 +8,19 @@ from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
 
+import numpy as np
 from pyproj import CRS
 
 from skytally.errors import InputError
 from skytally.sources.inputs import Input
-from skytally.sources.photos import PHOTO_SUFFIXES
+from skytally.sources.photos import PHOTO_SUFFIXES, read_photo
 from skytally.sources.rasters import Raster
 from skytally.sources.tags import Tags, read_tags
+from skytally.sources.video import VIDEO_SUFFIXES
 
 _RASTER_ONLY = {".vrt", ".jp2"}
 _TIFF = {".tif", ".tiff"}
-INPUT_SUFFIXES = PHOTO_SUFFIXES | _RASTER_ONLY
+INPUT_SUFFIXES = PHOTO_SUFFIXES | VIDEO_SUFFIXES | _RASTER_ONLY
 MAX_WHOLE_TIFF_PIXELS = 130_000_000
 _TIMEOUT_S = 60
 
@@ -28,6 +30,13 @@ class Photo:
     name: str
     path: Path
     tags: Tags
+    frame: int | None = None  # for one taken from a video, whose name then ends with #frame
+
+    def read(self, shrink: float = 1.0) -> np.ndarray:
+        try:
+            return read_photo(self.path, shrink)
+        except InputError as error:
+            raise InputError(self.name, error.reason) from error
 
 
 def _has_world_file(path: Path) -> bool:
@@ -55,7 +64,7 @@ def _download(source: Input, folder: Path) -> Path:
     return Path(file.name)
 
 
-def _photo(source: Input, downloads: Path) -> Photo:
+def open_photo(source: Input, downloads: Path) -> Photo:
     path = _download(source, downloads) if source.url else Path(source.name)
     try:
         return Photo(source.name, path, read_tags(path))
@@ -70,17 +79,17 @@ def open_source(source: Input, crs: CRS | None, downloads: Path) -> Photo | Rast
     ):
         return Raster(source, crs)
     if source.url or not (source.suffix in _TIFF or _has_world_file(Path(source.name))):
-        return _photo(source, downloads)
+        return open_photo(source, downloads)
     try:
         raster = Raster(source, crs)
     except InputError:
-        return _photo(source, downloads)  # It may be misnamed; if not, this says what is wrong.
+        return open_photo(source, downloads)  # It may be misnamed; if not, this says what is wrong.
     if (
         not raster.transform.is_identity
         or raster.size_px[0] * raster.size_px[1] > MAX_WHOLE_TIFF_PIXELS
     ):
         return raster
     try:
-        return _photo(source, downloads)
+        return open_photo(source, downloads)
     except InputError:
         return raster  # Pillow knows fewer kinds of TIFF.

@@ -48,11 +48,14 @@ def _colour_bands(dataset: rasterio.DatasetReader) -> list[int]:
 class Raster:
     """Safe to read from several threads at once."""
 
-    def __init__(self, source: Input, fallback_crs: CRS | None = None) -> None:
-        self.name, self._source = source.name, source
+    def __init__(
+        self, source: Input, fallback_crs: CRS | None = None, service: str | None = None
+    ) -> None:
+        """`service` is GDAL's XML for a tile service, or the path of it."""
+        self.name, self._source, self._service = source.name, source, service
         with self.opened() as dataset:
             self.size_px: tuple[int, int] = dataset.width, dataset.height
-            if dataset.width * dataset.height > MAX_RASTER_PIXELS:
+            if not service and dataset.width * dataset.height > MAX_RASTER_PIXELS:
                 raise InputError(
                     self.name, "larger than the limit of 1,000 gigapixels for a raster"
                 )
@@ -84,8 +87,8 @@ class Raster:
     @contextmanager
     def opened(self) -> Iterator[rasterio.DatasetReader]:
         remote = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"} if self._source.url else {}
-        location = self._source.url or Path(self.name).absolute()
-        driver = _DRIVERS.get(self._source.suffix, "GTiff")
+        location = self._service or self._source.url or Path(self.name).absolute()
+        driver = "WMS" if self._service else _DRIVERS.get(self._source.suffix, "GTiff")
         try:
             with (
                 rasterio.Env(**_GDAL_SETTINGS, **remote),

@@ -29,16 +29,16 @@ _AXES = ("yaw", "pitch", "roll")
 @dataclass(frozen=True, eq=False)
 class Tags:
     size_px: tuple[int, int]  # as stored
-    orientation: int
-    time: datetime | None  # on the camera's clock
-    lonlat: np.ndarray | None
-    altitude_m: float | None  # above sea level or the ellipsoid; tags seldom say which
-    height_m: float | None  # above take-off
-    enu_from_camera: np.ndarray | None
-    has_gimbal: bool
-    is_rtk: bool
-    lens: Lens | None
-    doubtful_zoom: float  # a digital zoom that the focal length may already have included, or 1
+    orientation: int = 1
+    time: datetime | None = None  # on the camera's clock
+    lonlat: np.ndarray | None = None
+    altitude_m: float | None = None  # above sea level or the ellipsoid; tags seldom say which
+    height_m: float | None = None  # above take-off
+    enu_from_camera: np.ndarray | None = None
+    has_gimbal: bool = False
+    is_rtk: bool = False
+    lens: Lens | None = None
+    doubtful_zoom: float = 1.0  # a digital zoom that the focal length may already have included
 
 
 def _degrees(gps: Mapping[int, Any], key: int, reference: int, negative: str) -> float | None:

@@ -40,6 +40,11 @@ class Source:
     visit: int | None  # None if it is not on the map
     camera_lonlat: tuple[float, float] | None
     notes: list[str]
+    frame: int | None = None  # for a still from a video, whose name then ends with #frame
+
+    @property
+    def file(self) -> str:
+        return self.name if self.frame is None else self.name.rpartition("#")[0]
 
 
 @dataclass(frozen=True)

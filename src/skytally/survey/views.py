@@ -33,6 +33,7 @@ class View:
     is_located: bool
     notes: list[str]
     time: datetime | None = None
+    frame: int | None = None
     shrink: float = 1.0
     found: Detections = field(default_factory=Detections.empty)
     # A raster's pixels may not be square, so these say more than `found.corners`.

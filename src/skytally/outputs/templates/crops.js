@@ -1,13 +1,5 @@
-const data = JSON.parse(document.getElementById("data").textContent);
 const colours = new Map(data.colours);
 const CROP_WIDTH_PX = 104, CROP_HEIGHT_PX = 64;
-
-function element(tag, text, parent) {
-  const made = document.createElement(tag);
-  if (text !== null) made.textContent = text;
-  parent?.append(made);
-  return made;
-}
 
 // A sheet's address is long, so all of its crops share one class.
 const styles = element("style", null, document.head).sheet;

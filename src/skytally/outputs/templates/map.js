@@ -1,4 +1,3 @@
-const map = document.getElementById("map");
 const LABELS = {
   id: "Vehicle", class: "Class", score: "Score", lon: "Longitude", lat: "Latitude",
   sightings: "Sightings", error_m: "Error (m)", length_m: "Length (m)", width_m: "Width (m)",
@@ -9,8 +8,6 @@ let visit = "";
 
 // Plotly reads a few HTML tags in its labels.
 const plain = (text) => text.replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`);
-const axes = (points) => ({ x: points.map((p) => p?.[0] ?? null), y: points.map((p) => p?.[1] ?? null) });
-const lines = (runs) => axes(runs.flatMap((run) => [...run, null]));
 const probe = element("canvas", null);
 const type = vehicles.length > MAX_SVG_POINTS && probe.getContext("webgl") ? "scattergl" : "scatter";
 
@@ -43,13 +40,7 @@ function view([left, bottom, right, top]) {
 function select(vehicle, shouldGo) {
   const details = document.getElementById("details");
   details.replaceChildren(vehicleCrop(vehicle, 2.3));
-  const table = element("table", null, details);
-  for (const [key, value] of Object.entries(vehicle.facts)) {
-    if (value === null) continue;
-    const row = element("tr", null, table);
-    element("th", Object.hasOwn(LABELS, key) ? LABELS[key] : key, row);
-    element("td", value, row);
-  }
+  factsTable(Object.entries(vehicle.facts).map(([key, value]) => [Object.hasOwn(LABELS, key) ? LABELS[key] : key, value]), details);
   const [x, y] = vehicle.xy;
   const metre = data.map.stretch / Math.cos((vehicle.facts.lat * Math.PI) / 180);
   const radius = (vehicle.facts.error_m ?? 2) * metre, reach = 30 * metre;
@@ -66,25 +57,11 @@ function chooser(labels, onChange) {
 
 async function drawMap() {
   const { mosaics, zones, paths } = data.map;
-  const [left, bottom, right, top] = mosaics[0]?.extent ?? [-100, -100, 100, 100];
-  const axis = { showgrid: false, zeroline: false, ticksuffix: " m", tickfont: { size: 11 } };
-  const layout = {
-    images: mosaics.map(({ url, extent: [x, low, high, y] }) => ({
-      source: url, x, y, sizex: high - x, sizey: y - low, xref: "x", yref: "y", sizing: "stretch", layer: "below",
-    })),
-    annotations: zones.slice(0, 60).map(({ name, rings: [ring] }) => {
-      const [x, y] = ring.reduce((best, point) => (point[1] - point[0] > best[1] - best[0] ? point : best));
-      return { x, y, text: plain(name), showarrow: false, xanchor: "left", yanchor: "bottom", bgcolor: "#ffe14d" };
-    }),
-    xaxis: { ...axis, range: [left, right] },
-    yaxis: { ...axis, range: [bottom, top], scaleanchor: "x" },
-    showlegend: true,
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "top", bgcolor: "#20262ecc", font: { color: "#fff" } },
-    margin: { l: 56, r: 0, t: 0, b: 24 },
-    plot_bgcolor: "rgb(32,38,46)", paper_bgcolor: "rgba(0,0,0,0)", dragmode: "pan", hovermode: "closest",
-  };
-  const modeBarButtons = [["zoomIn2d", "zoomOut2d", "resetScale2d", "toImage"]];
-  await Plotly.newPlot(map, traces(), layout, { scrollZoom: true, responsive: true, displaylogo: false, modeBarButtons, doubleClick: "reset" });
+  const annotations = zones.slice(0, 60).map(({ name, rings: [ring] }) => {
+    const [x, y] = ring.reduce((best, point) => (point[1] - point[0] > best[1] - best[0] ? point : best));
+    return { x, y, text: plain(name), showarrow: false, xanchor: "left", yanchor: "bottom", bgcolor: "#ffe14d" };
+  });
+  await openMap(traces(), mosaics[0]?.extent ?? [-100, -100, 100, 100], { images: mosaics.map(picture), annotations });
   map.on("plotly_click", ({ points }) => select(vehicles.find((one) => one.facts.id === points[0].customdata), false));
   if (mosaics.length > 1) chooser(mosaics.map((_, n) => `Site ${n + 1}`), (n) => Plotly.relayout(map, view(mosaics[n].extent)));
   if (paths.length > 1) {

@@ -1,0 +1,59 @@
+"""The command that places frames on a map."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import skytally
+from skytally.cli import options
+from skytally.cli.terminal import finish, printable, progress_shown, show_notes
+
+
+def locate(
+    inputs: Annotated[
+        list[str], Argument(metavar="INPUT...", help="Photos, videos, folders, or a stream's URL.")
+    ],
+    output: options.Output,
+    map: Annotated[
+        str, Option("--map", metavar="MAP", help="A georeferenced raster or tile service.")
+    ],
+    telemetry: options.Telemetry = None,
+    independent: Annotated[
+        bool, Option("--independent", help="Treat each frame as if it were the only one.")
+    ] = False,
+    near: options.Near = None,
+    camera: Annotated[Path | None, Option(metavar="FILE", help="An OpenCV calibration.")] = None,
+    fov: options.FieldOfView = None,
+    pitch: options.Pitch = None,
+    mavlink: Annotated[
+        str | None,
+        Option(metavar="URL", help="An ArduPilot link, to read hints and send GPS_INPUT."),
+    ] = None,
+    threads: options.Threads = None,
+    report: options.Report = True,
+) -> None:
+    """Find where each frame was taken, from a map and without GPS."""
+    with progress_shown() as progress:
+        result = skytally.locate(
+            inputs,
+            output,
+            map=map,
+            telemetry=telemetry,
+            independent=independent,
+            near=options.parse_near(near),
+            camera=camera,
+            fov=fov,
+            pitch=pitch,
+            mavlink=mavlink,
+            threads=threads,
+            report=report,
+            progress=progress,
+        )
+    show_notes(result.notes)
+    by_status = ", ".join(f"{status} {count}" for status, count in result.by_status.items())
+    typer.echo(f"Frames: {len(result.rows)} ({by_status}).")
+    if result.report:
+        typer.echo(printable(f"Report: {result.report.absolute()}"))
+    finish(result.failed, did_any=bool(result.rows))

@@ -1,0 +1,115 @@
+"""Open all of `detect`'s inputs, search them, and settle where each one lies."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import TypeVar
+
+import shapely
+from pyproj import CRS
+
+from skytally.errors import InputError
+from skytally.jobs.assemble import drop_impossible_sizes
+from skytally.jobs.footage import Footage
+from skytally.jobs.parallel import map_images
+from skytally.jobs.progress import Progress
+from skytally.jobs.search_photos import PhotoSearch, first_view, may_show
+from skytally.jobs.search_rasters import RasterSearch
+from skytally.jobs.searching import Searcher
+from skytally.jobs.stills import found_on_map, logged_photos, video_stills
+from skytally.positioning.locator import Locator
+from skytally.sources.inputs import Input
+from skytally.sources.opening import Photo, open_source
+from skytally.sources.rasters import Raster
+from skytally.sources.video import is_video
+from skytally.survey.anchoring import anchor_to_map
+from skytally.survey.placing import Given
+from skytally.survey.views import View
+from skytally.survey.visits import number_visits
+
+Done = TypeVar("Done")
+
+
+@dataclass
+class Gathering:
+    """What fails is added to `footage.failed`."""
+
+    searcher: Searcher
+    given: Given
+    footage: Footage
+    crs: CRS | None
+    locator: Locator | None
+    area: shapely.Geometry | None
+    visit_gap: timedelta | None
+    progress: Progress
+
+    def __post_init__(self) -> None:
+        self._centre_by_name: dict[str, tuple[float, float]] = {}
+
+    def _successes(self, outcomes: Iterable[Done | InputError]) -> Iterator[Done]:
+        for outcome in outcomes:
+            if isinstance(outcome, InputError):
+                self.footage.failed.append(outcome)
+            else:
+                yield outcome
+
+    def open(self, inputs: Sequence[Input], scratch: Path) -> list[Photo | Raster]:
+        """In the order given, with each video's stills after the rest."""
+        stills = [one for one in inputs if not is_video(one)]
+        opened = map_images(lambda one: open_source(one, self.crs, scratch), stills, lambda _: 0, 1)
+        by_name = {source.name: source for source in self._successes(opened)}
+        photos = [source for source in by_name.values() if isinstance(source, Photo)]
+        sequences = [logged_photos(photos, self.footage)]
+        for video in filter(is_video, inputs):
+            self.progress(0.0, f"reading {Path(video.name).name}")
+            sequences.append(list(video_stills(video, self.footage, scratch)))
+        for sequence in sequences:
+            by_name |= {photo.name: photo for photo, _ in sequence}
+            for photo, fix in (
+                found_on_map(sequence, self.footage, self.locator) if self.locator else ()
+            ):
+                by_name[photo.name] = photo
+                if fix and fix.centre_lon is not None and fix.centre_lat is not None:
+                    self._centre_by_name[photo.name] = fix.centre_lon, fix.centre_lat
+        return list(by_name.values())
+
+    def search(self, sources: Sequence[Photo | Raster]) -> list[View]:
+        done = 0.0
+
+        def advance(share: float, name: str) -> None:
+            nonlocal done
+            done += share
+            self.progress(0.9 * done / len(sources), Path(name).name)
+
+        photos = [source for source in sources if isinstance(source, Photo)]
+        first_views = [first_view(photo, self.given, self.searcher) for photo in photos]
+        search, views = PhotoSearch(photos, first_views, self.searcher), []
+        wanted = [view for view in first_views if not self.area or may_show(view, self.area)]
+        for view in self._successes(search.search(wanted)):
+            views.append(view)
+            advance(1, view.name)
+        rasters = [source for source in sources if isinstance(source, Raster)]
+        views += self._successes(RasterSearch(rasters, self.searcher, self.area).search(advance))
+
+        self.progress(0.9, "aligning")
+        for view, visit in zip(views, number_visits(views, self.visit_gap), strict=True):
+            view.visit = visit
+        list(self._successes(search.search(search.mend())))
+        if self.locator:
+            anchor_to_map(views, self._centre_by_name)
+        for view in views if self.searcher.knows_sizes else ():
+            drop_impossible_sizes(view)
+        self._pass_on_notes(views)
+        place = {source.name: row for row, source in enumerate(sources)}
+        return sorted(views, key=lambda view: place[view.name])
+
+    def _pass_on_notes(self, views: Sequence[View]) -> None:
+        """A note about a video or its log goes on the video's first still."""
+        texts_by_stem = defaultdict(list)
+        for text, source in self.footage.notes:
+            texts_by_stem[source if "#" in source else Path(source).with_suffix("")].append(text)
+        for view in views:
+            for key in (view.name, Path(view.name).with_suffix("")):
+                view.notes += texts_by_stem.pop(key, [])

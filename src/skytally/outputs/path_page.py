@@ -1,0 +1,95 @@
+"""What the report of a located flight shows."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from skytally.outputs.mosaic import BACKGROUND
+from skytally.outputs.pages import data_url, shared_folder_of, viewer_script, write_page
+from skytally.outputs.pictures import encode_jpeg
+from skytally.outputs.positions import Located
+from skytally.positioning.following import Lay
+from skytally.positioning.map_index import MapIndex
+
+MAX_OVERLAYS, OVERLAY_SIDE_PX, MAP_SIDE_PX = 400, 220, 2600
+_MARGIN_M = 120.0
+_WEBP = (cv2.IMWRITE_WEBP_QUALITY, 60)
+
+
+class Overlays:
+    """Frames laid north up. Of a long flight, an even sample is kept."""
+
+    def __init__(self) -> None:
+        self.by_row: dict[int, dict[str, Any]] = {}
+        self._every = 1
+
+    def offer(self, row: int, lay: Lay) -> None:
+        if row % self._every:
+            return
+        pixel_m = lay.frame.size_m(lay.homography) / OVERLAY_SIDE_PX
+        rgb, valid, corner_px = lay.frame.picture(lay.homography, pixel_m)
+        webp = cv2.imencode(".webp", np.dstack((rgb[..., ::-1], 255 * valid)), _WEBP)[1].tobytes()
+        (left, top), (width, height) = corner_px * pixel_m, np.multiply(rgb.shape[1::-1], pixel_m)
+        self.by_row[row] = {
+            "url": data_url(webp),
+            "extent": [left, -top - height, left + width, -top],
+        }
+        if len(self.by_row) > MAX_OVERLAYS:
+            self._every *= 2
+            self.by_row = {
+                number: one for number, one in self.by_row.items() if not number % self._every
+            }
+
+
+def _backdrop(index: MapIndex, points_m: np.ndarray) -> dict[str, Any]:
+    low, high = (
+        np.maximum(points_m.min(0) - _MARGIN_M, index.bounds[:2]),
+        np.minimum(points_m.max(0) + _MARGIN_M, index.bounds[2:]),
+    )
+    pixel_m = max(index.gsd_m, (high - low).max() / MAP_SIDE_PX)
+    width, height = np.ceil((high - low) / pixel_m).clip(1).astype(int).tolist()
+    rgb, valid = index.picture(low, (width, height), pixel_m)
+    rgb[~valid] = BACKGROUND
+    extent = [low[0], -low[1] - height * pixel_m, low[0] + width * pixel_m, -low[1]]
+    return {"url": data_url(encode_jpeg(rgb)), "extent": extent}
+
+
+def write_path_page(
+    folder: Path,
+    index: MapIndex,
+    rows: Sequence[Located],
+    overlays: Overlays,
+    summary: dict[str, Any],
+) -> Path:
+    unknown, shared_folder = (np.nan,) * 3, shared_folder_of([row.source for row in rows])
+    places = np.array([row.place or unknown for row in rows]).reshape(-1, 3)
+    claims = np.array([unknown[:2] if row.gps_lonlat is None else row.gps_lonlat for row in rows])
+    points_m, is_placed = index.metres(places[:, :2]), np.isfinite(places[:, 0])
+
+    def listed(xy_m: np.ndarray) -> list[list[float] | None]:
+        return [xy if xy[0] == xy[0] else None for xy in (xy_m * (1, -1)).round(2).tolist()]
+
+    data = is_placed.any() and {
+        "backdrop": _backdrop(index, points_m[is_placed]),
+        "path": listed(points_m),
+        "gps": listed(index.metres(claims)),
+        "frames": [
+            [
+                row.source.removeprefix(shared_folder),
+                row.frame,
+                row.position.status,
+                row.place,
+                row.position.height_m,
+                row.from_gps_m,
+            ]
+            for row in rows
+        ],
+        "overlays": overlays.by_row,
+    }
+    viewer = viewer_script() if data else ""
+    return write_page(
+        folder, "path.html", shared_folder, summary=summary, data=data or None, viewer=viewer
+    )

@@ -1,0 +1,119 @@
+"""From a frame laid on the map to where its camera was, and how sure that is."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import cv2
+import numpy as np
+
+from skytally.geo.attitude import from_gimbal, turned
+from skytally.geo.earth import offsets_en_m
+from skytally.geo.placement import RADIUS_95_PER_SIGMA
+from skytally.positioning.following import Lay
+from skytally.positioning.frames import ground_from_frame, heading_and_width, mapped
+from skytally.positioning.map_index import MapIndex
+
+HINTED_TILT_SIGMA_DEG, UNHINTED_TILT_SIGMA_DEG = 1.2, 12.0
+# Neighbouring patches err alike, through trees, slopes and the map's own seams.
+SCATTER_GAIN, SHARED_SHARE_OF_SCATTER = 1.5, 0.1
+# With the lens unknown, the camera is placed only if it looks about straight down.
+MAX_TILT_WITHOUT_LENS_DEG = 10.0
+_MIDDLE = np.zeros((1, 2))
+
+
+class Pose(NamedTuple):
+    """A camera that sees the ground as the frame does, even if its lens had to be assumed."""
+
+    lonlat: np.ndarray
+    height_m: float
+    enu_from_camera: np.ndarray
+
+
+@dataclass(frozen=True)
+class Position:
+    """What is unknown is None. Errors are 95% radii, relative to the map."""
+
+    time_s: float | None
+    status: Literal["fix", "estimate", "none"]
+    lon: float | None = None  # the camera's
+    lat: float | None = None
+    height_m: float | None = None
+    error_m: float | None = None
+    centre_lon: float | None = None  # of the ground at the middle of the frame
+    centre_lat: float | None = None
+    centre_error_m: float | None = None
+    heading_deg: float | None = None
+    velocity_en_m_s: tuple[float, float] | None = None  # of the ground at the middle
+    pose: Pose | None = field(default=None, repr=False, compare=False)
+
+
+def _fit_camera(
+    lay: Lay, points: np.ndarray, sigma_m: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """The camera's east, south and up; its rotation; their covariance; the middle's variance."""
+    frame, hints = lay.frame, lay.frame.hints
+    first = from_gimbal(0, hints.pitch_deg or -90, hints.roll_deg or 0)
+    tilt_sigma_rad = np.radians(
+        UNHINTED_TILT_SIGMA_DEG if hints.pitch_deg is None else HINTED_TILT_SIGMA_DEG
+    )
+    wanted_deg, wanted_m = heading_and_width(lay.homography)
+    own_deg, own_m = heading_and_width(ground_from_frame(frame.focal, first, np.array([0, 0, 1.0])))
+    first, height_m = turned(first, own_deg - wanted_deg), wanted_m / own_m
+    ahead_m = mapped(ground_from_frame(frame.focal, first, np.array([0, 0, height_m])), np.zeros(2))
+    pose = np.array([*lay.centre_m - ahead_m, height_m, 0, 0, 0])
+    wanted, with_middle = mapped(lay.homography, points).ravel(), np.vstack((_MIDDLE, points))
+
+    def ground(pose: np.ndarray) -> np.ndarray:
+        rotation = cv2.Rodrigues(pose[3:])[0] @ first
+        return mapped(ground_from_frame(frame.focal, rotation, pose[:3]), with_middle).ravel()
+
+    for round_number in range(6):
+        now = ground(pose)
+        slope = np.column_stack([(ground(pose + 1e-5 * axis) - now) / 1e-5 for axis in np.eye(6)])
+        # A hint that the map contradicts is let go.
+        doubt = 1 + (np.hypot(*pose[3:5]) / tilt_sigma_rad / 3) ** 4 * bool(round_number)
+        stiffness = np.array([0, 0, 0, 1, 1, 0]) / tilt_sigma_rad**2 / doubt
+        covariance = np.linalg.pinv(slope[2:].T @ slope[2:] / sigma_m**2 + np.diag(stiffness))
+        pose += covariance @ (slope[2:].T @ (wanted - now[2:]) / sigma_m**2 - stiffness * pose)
+    centre_variance = np.trace(slope[:2] @ covariance @ slope[:2].T) / 2
+    return pose[:3], cv2.Rodrigues(pose[3:])[0] @ first, covariance, float(centre_variance)
+
+
+def position_of(index: MapIndex, lay: Lay | None, time_s: float | None) -> Position:
+    if lay is None:
+        return Position(time_s, "none")
+    frame, size_m = lay.frame, lay.frame.size_m(lay.homography)
+    if lay.fit:
+        points, sigma_m = lay.fit.points, lay.fit.sigma_m * SCATTER_GAIN
+    else:
+        points, sigma_m = 0.7 * frame.usable(lay.homography), 0.01 * size_m + 0.2 * lay.drift_m
+    camera_m, rotation, covariance, centre_variance = _fit_camera(lay, points, sigma_m)
+    shared = (SHARED_SHARE_OF_SCATTER * sigma_m) ** 2
+    places = index.lonlat(np.array([lay.centre_m, np.add(lay.centre_m, (0, -10)), camera_m[:2]]))
+    north_deg = float(np.degrees(np.arctan2(*offsets_en_m(places[0], places[1]))))
+    tilt_deg = np.degrees(np.arccos(min(1.0, -rotation[2, 2])))
+    camera_variance = np.trace(covariance[:2, :2]) / 2
+    if not frame.has_lens:  # The true height may be twice that of the usual lens.
+        camera_variance = 4 * camera_variance + np.sum((camera_m[:2] - lay.centre_m) ** 2) / 4
+    has_camera = camera_m[2] > 0 and (frame.has_lens or tilt_deg < MAX_TILT_WITHOUT_LENS_DEG)
+    east_m_s, south_m_s = lay.velocity_m_s.tolist()
+
+    def radius_m(variance: float) -> float:
+        return round(float(RADIUS_95_PER_SIGMA * np.sqrt(variance + shared) + lay.drift_m), 2)
+
+    return Position(
+        time_s=time_s,
+        status="fix" if lay.fit else "estimate",
+        lon=float(places[2, 0]) if has_camera else None,
+        lat=float(places[2, 1]) if has_camera else None,
+        height_m=round(float(camera_m[2]), 2) if has_camera and frame.has_lens else None,
+        error_m=radius_m(camera_variance) if has_camera else None,
+        centre_lon=float(places[0, 0]),
+        centre_lat=float(places[0, 1]),
+        centre_error_m=radius_m(centre_variance),
+        heading_deg=round((heading_and_width(lay.homography)[0] + north_deg) % 360, 2),
+        velocity_en_m_s=(east_m_s, -south_m_s) if lay.velocity_m_s.any() else None,
+        pose=Pose(places[2], float(camera_m[2]), turned(rotation, -north_deg))
+        if camera_m[2] > 0
+        else None,
+    )

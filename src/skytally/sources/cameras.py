@@ -1,0 +1,39 @@
+"""A lens from a calibration file, as OpenCV's tools write it."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from skytally.errors import InputError
+from skytally.geo.lens import Lens
+
+
+def _numbers(node: cv2.FileNode) -> list[float]:
+    """Of a matrix as OpenCV or ROS writes it, or of nested lists."""
+    if node.isMap():
+        return _numbers(node.getNode("data"))
+    if node.isSeq():
+        return [number for row in range(node.size()) for number in _numbers(node.at(row))]
+    return [node.real()] if node.isReal() or node.isInt() else []
+
+
+def read_camera(path: Path) -> Lens:
+    """JSON, YAML or XML with image_width, image_height, camera_matrix, distortion_coefficients."""
+    try:
+        text = path.read_text("utf-8-sig", "replace").lstrip()
+        marked = text if text.startswith(("{", "<", "%")) else f"%YAML:1.0\n{text}"
+        file = cv2.FileStorage(marked, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+        keys = ("image_width", "image_height", "camera_matrix", "distortion_coefficients")
+        (width,), (height,), matrix, distortion = (_numbers(file.getNode(key)) for key in keys)
+        (fx, _, cx), (_, fy, cy), _ = np.reshape(matrix, (3, 3)).tolist()
+    except OSError as error:
+        raise InputError(path, error.strerror or str(error)) from error
+    except (cv2.error, SystemError, ValueError) as error:
+        raise InputError(path, "needs image_width, image_height and a 3x3 camera_matrix") from error
+    if not min(fx, fy, width, height) > 0 or any(distortion[8:]):
+        raise InputError(
+            path, "sizes and focal lengths must be positive, with at most 8 distortions"
+        )
+    # OpenCV counts from pixel centres.
+    return Lens((int(width), int(height)), (fx, fy), (cx + 0.5, cy + 0.5), tuple(distortion[:8]))

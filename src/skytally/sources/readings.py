@@ -1,0 +1,69 @@
+"""What a flight log says at one moment, and along a recording."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+_ANGLES = ("lon", "heading_deg", "roll_deg")
+
+
+@dataclass(frozen=True)
+class Reading:
+    lon: float | None = None
+    lat: float | None = None
+    height_m: float | None = None  # above take-off
+    heading_deg: float | None = None
+    pitch_deg: float | None = None
+    roll_deg: float | None = None
+    metres_per_pixel: float | None = None
+    focal_35_mm: float | None = None
+
+    @property
+    def lonlat(self) -> np.ndarray | None:
+        return None if self.lon is None or self.lat is None else np.array([self.lon, self.lat])
+
+
+def checked(values: dict[str, float | None]) -> Reading:
+    """Without what cannot be: a position at 0, 0 or off the globe, or a scale of nothing."""
+    lon, lat = values.get("lon"), values.get("lat")
+    if (
+        lon is None
+        or lat is None
+        or abs(lon) > 180
+        or abs(lat) > 90
+        or max(abs(lon), abs(lat)) < 1e-3
+    ):
+        values = values | {"lon": None, "lat": None}
+    scales = {
+        key: None for key in ("metres_per_pixel", "focal_35_mm") if (values.get(key) or 0) <= 0
+    }
+    return Reading(**values | scales)
+
+
+class Series:
+    """Readings by time or by frame number. Nothing is known farther than `reach` from one."""
+
+    def __init__(self, keys: Sequence[float], readings: Sequence[Reading], reach: float) -> None:
+        self._reach, self._columns = reach, {}
+        order = np.argsort(keys, kind="stable")
+        for name in (column.name for column in fields(Reading)):
+            values = np.array([getattr(readings[row], name) for row in order], float)
+            is_known = np.isfinite(values)
+            if is_known.any():
+                known = (
+                    np.unwrap(values[is_known], period=360) if name in _ANGLES else values[is_known]
+                )
+                self._columns[name] = np.array(keys, float)[order][is_known], known
+
+    def __bool__(self) -> bool:
+        return bool(self._columns)
+
+    def at(self, key: float) -> Reading:
+        values = {}
+        for name, (keys, known) in self._columns.items():
+            after = int(np.searchsorted(keys, key))
+            if np.abs(keys[max(after - 1, 0) : after + 1] - key).min() <= self._reach:
+                value = float(np.interp(key, keys, known))
+                values[name] = (value + 180) % 360 - 180 if name in _ANGLES else value
+        return Reading(**values)

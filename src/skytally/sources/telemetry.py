@@ -1,0 +1,42 @@
+"""Give each frame of a video, or each photo, its reading from whichever log there is."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from skytally.errors import InputError
+from skytally.sources.flight_logs import FlightLog
+from skytally.sources.inputs import Input
+from skytally.sources.readings import Reading
+from skytally.sources.subtitles import read_subtitles
+from skytally.sources.video import VideoFile, VideoFrame
+
+
+def _checked(path: Path) -> Path:
+    if not path.is_file():
+        raise InputError(path, "no such file")
+    return path
+
+
+def log_for(source: Input, given: Path | None) -> Path | None:
+    """The one given, or else the SRT file beside the video."""
+    beside = (
+        () if source.url else (Path(source.name).with_suffix(s) for s in (".srt", ".SRT", ".Srt"))
+    )
+    return given or next(filter(Path.is_file, beside), None)
+
+
+def video_readings(log: Path, name: str, video: VideoFile) -> Callable[[VideoFrame], Reading]:
+    if _checked(log).suffix.lower() == ".srt":
+        series, is_by_frame = read_subtitles(log), False
+    else:
+        fps = video.frame_count / video.duration_s if video.duration_s else 30.0
+        series, is_by_frame = FlightLog(log).for_video(name, video.duration_s, fps)
+    if not series:
+        raise InputError(log, f"has no readings for {Path(name).name}")
+    return lambda frame: series.at(frame.number if is_by_frame else frame.time_s)
+
+
+def photo_readings(log: Path, names: list[str]) -> list[Reading]:
+    if _checked(log).suffix.lower() == ".srt":
+        raise InputError(log, "an SRT file describes a video, not photos")
+    return FlightLog(log).for_photos(names)

@@ -13,7 +13,7 @@ from skytally.positioning.refine import Fit, fit_to_map, settle
 from skytally.positioning.search import search, search_level
 
 # A fix must be this strong after a million poses were tried, and more for each tenfold.
-SURE_STRENGTH, STRENGTH_PER_TENFOLD, MIN_SURE_STRENGTH = 5.9, 0.3, 5.2
+SURE_STRENGTH, STRENGTH_PER_TENFOLD, MIN_SURE_STRENGTH = 6.3, 0.3, 5.5
 # Where two places both pass, as in a street of like houses, one must lead by this ratio.
 MIN_LEAD = 1.3
 _CANDIDATES = 5

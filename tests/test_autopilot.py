@@ -72,14 +72,9 @@ def test_a_stream_is_located_for_an_autopilot(tmp_path, town, capfd):
     places = np.array([(message.lon, message.lat) for _, message in fixes]) / 1e7
     distance_m = np.linalg.norm(offsets_en_m(places[:, None], lonlat_under(poses)), axis=2)
     assert np.median(distance_m.min(1)) < 1
-    print(
-        "delay",
-        np.median(
-            [at_s - sent_s[row] for (at_s, _), row in zip(fixes, distance_m.argmin(1), strict=True)]
-        ),
-        np.median([a - m.time_usec / 1e6 for a, m in fixes]),
-        result.by_status,
-    )
+    # Shown with `pytest -s`: from a frame leaving the camera to its position arriving.
+    delays_s = np.array([at_s for at_s, _ in fixes]) - np.take(sent_s, distance_m.argmin(1))
+    print(f"median delay {np.median(delays_s):.2f} s")
 
 
 def test_a_recording_is_never_sent_to_an_autopilot(tmp_path, town):

@@ -16,6 +16,7 @@ from town import lonlat_under, route, write_video
 
 import skytally
 from skytally.geo.earth import offsets_en_m
+from skytally.sources.inputs import url_input
 
 COLUMNS = (
     "source,frame,time_s,status,lon,lat,height_m,error_m,"
@@ -117,6 +118,24 @@ def test_a_map_that_cannot_serve_says_why(tmp_path, town, command, crs, pixel_m,
     write_video(tmp_path / "a.avi", map(town.view, route(1)))
     write_srt(tmp_path / "a.srt", lonlat_under(route(1)))
     assert words in command("locate", "a.avi", "-o", "out", "--map", "map.tif").stderr
+
+
+def test_an_interrupt_keeps_the_rows_so_far(tmp_path, town):
+    def interrupt(done_share, doing):
+        if done_share > 0.5:
+            raise KeyboardInterrupt
+
+    video = write_video(tmp_path / "a.avi", map(town.view, route(6)))
+    result = skytally.locate(video, tmp_path, map=town.map, progress=interrupt)
+    assert len(read_rows(tmp_path / "positions.csv")) == 4
+    assert "interrupted" in result.failed[0].reason
+
+
+@pytest.mark.parametrize(
+    "rest", ["a:se/same@cam/live", "a:se#same@cam", "cam/user=a&password=sesame"]
+)
+def test_no_kind_of_password_is_in_a_streams_name(rest):
+    assert url_input(f"rtsp://{rest}").name == "rtsp://cam"
 
 
 def test_a_surveys_mosaic_places_a_later_video_and_its_vehicles(tmp_path, drawn):

@@ -38,6 +38,9 @@ def test_gimbal_angles_give_the_rotation_back(yaw_deg, pitch_deg, roll_deg):
         (-90, {"height_m": 120}),
         (-90, {"heading_deg": None, "height_m": None, "pitch_deg": None}),
         (-50, {"pitch_deg": None}),
+        (-90, {"pitch_deg": -45}),
+        (-90, {"pitch_deg": -55}),
+        (-45, {"lens": None, "fov_deg": 80}),
     ],
 )
 def test_the_camera_is_found_whatever_the_hints(town, pitch_deg, changes):
@@ -93,6 +96,34 @@ def test_cloud_is_crossed_with_a_growing_error_and_a_jump_is_not(town):
     assert np.diff([p.error_m for p in positions[3:8]]).min() > 1
     assert all(off_m(p, pose) < max(p.error_m, 1) for p, pose in zip(positions, poses, strict=True))
     assert positions[3].velocity_en_m_s == pytest.approx((16, 12), abs=0.5)
+
+
+def test_a_cut_through_black_carries_no_position_to_another_town(town, tmp_path):
+    locator, other = skytally.Locator(town.map), Town(tmp_path / "other.tif", seed=1)
+    frames = [
+        *map(town.view, route(3)),
+        np.zeros((360, 480, 3), np.uint8),
+        *map(other.view, route(2)),
+    ]
+    statuses = [
+        locator.update(rgb, n / 2, hints_for(route(1)[0])).status for n, rgb in enumerate(frames)
+    ]
+    assert statuses[-3:] == ["estimate", "none", "none"]
+
+
+def test_text_on_the_picture_is_not_taken_for_still_ground_but_a_hover_is(town):
+    locator, poses = skytally.Locator(town.map), route(1) * 2 + route(10)
+    frames = [*map(town.view, poses[:6]), *(np.full((360, 480, 3), 90, np.uint8) for _ in range(6))]
+    for rgb in frames:
+        for y in (60, 90, 300):
+            cv2.putText(rgb, "ALT 70 m BAT 81% REC", (40, y), 0, 0.7, (255, 255, 255), 2)
+    positions = [locator.update(rgb, n / 2, hints_for(poses[n])) for n, rgb in enumerate(frames)]
+    assert [one.status for one in positions[:6]] == ["fix"] * 6
+    assert all(
+        off_m(p, pose) < max(p.error_m, 1)
+        for p, pose in zip(positions, poses, strict=True)
+        if p.lon
+    )
 
 
 def test_the_index_is_kept_by_content(town, tmp_path, monkeypatch):

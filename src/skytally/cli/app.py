@@ -1,5 +1,6 @@
 """The `skytally` command."""
 
+import signal
 import sys
 
 import typer
@@ -24,6 +25,7 @@ app.command("eval")(models.evaluate)
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Both keep what is done.
     try:
         app(prog_name="skytally")
     except (SkytallyError, OSError) as error:

@@ -12,9 +12,9 @@ from skytally.errors import InputError, SkytallyError
 from skytally.geo.attitude import gimbal_angles
 from skytally.geo.lens import Lens
 from skytally.jobs.parallel import map_images
-from skytally.positioning.frames import SIDE_PX, Frame, Hints
+from skytally.positioning.frames import MAX_PITCH_DEG, SIDE_PX, Frame, Hints
 from skytally.sources.inputs import Input
-from skytally.sources.lens_tags import lens_from_35_mm
+from skytally.sources.lens_tags import lens_from_35_mm, lens_from_field_of_view
 from skytally.sources.opening import Photo
 from skytally.sources.readings import Reading
 from skytally.sources.telemetry import log_for, photo_readings, video_readings
@@ -46,8 +46,14 @@ class Rig:
             raise SkytallyError(f"pitch must be from -90 to 0, not {self.pitch_deg}")
 
     def hints(
-        self, name: str, size_px: Sequence[int], reading: Reading, own: Lens | None = None
+        self,
+        name: str,
+        size_px: Sequence[int],
+        reading: Reading,
+        own: Lens | None = None,
+        orientation: int = 1,
     ) -> Hints:
+        """`size_px` is that of the pixels as stored."""
         width, height = size_px
         if (
             self.lens
@@ -56,14 +62,18 @@ class Rig:
             raise InputError(name, f"its shape is not that of the calibration, {self.lens.size_px}")
         if reading.focal_35_mm and not own:
             own = lens_from_35_mm((width, height), reading.focal_35_mm)
+        given = self.lens or (
+            self.fov_deg and lens_from_field_of_view((width, height), self.fov_deg)
+        )
+        lens = replace(given, orientation=orientation) if given else own
+        is_logged = reading.pitch_deg is not None and reading.pitch_deg <= MAX_PITCH_DEG
         return Hints(
             heading_deg=reading.heading_deg,
-            pitch_deg=self.pitch_deg if reading.pitch_deg is None else reading.pitch_deg,
+            pitch_deg=reading.pitch_deg if is_logged or self.pitch_deg is None else self.pitch_deg,
             roll_deg=reading.roll_deg,
             height_m=reading.height_m,
             metres_per_pixel=reading.metres_per_pixel,
-            fov_deg=self.fov_deg,
-            lens=self.lens or (None if self.fov_deg else own),
+            lens=lens,
         )
 
 
@@ -96,6 +106,10 @@ class Footage:
     telemetry: Path | None
     failed: list[InputError]
     notes: list[tuple[str, str]] = field(default_factory=list)  # text and source
+
+    def __post_init__(self) -> None:
+        if self.telemetry and not self.telemetry.is_file():
+            raise InputError(self.telemetry, "no such file")
 
     def note(self, text: str, source: str) -> None:
         if (text, source) not in self.notes[-5:]:
@@ -162,7 +176,7 @@ class Footage:
             reading = _tag_reading(photo, logged[row])
             rgb = photo.read(2 ** max(0, int(np.log2(max(size_px) / SIDE_PX))))
             time_s = (tags.time - first).total_seconds() if first and tags.time else None
-            hints = self.rig.hints(photo.name, size_px, reading, tags.lens)
+            hints = self.rig.hints(photo.name, tags.size_px, reading, tags.lens, tags.orientation)
             # With no clock nothing is known of speed, and equal times say so.
             return Shot(
                 photo.name, 0, time_s, Frame(rgb, time_s or 0.0, hints, size_px[0]), reading.lonlat

@@ -64,7 +64,7 @@ class Gathering:
         sequences = [logged_photos(photos, self.footage)]
         for video in filter(is_video, inputs):
             self.progress(0.0, f"reading {Path(video.name).name}")
-            sequences.append(list(video_stills(video, self.footage, scratch)))
+            sequences.append(list(video_stills(video, self.footage, scratch, not self.locator)))
         for sequence in sequences:
             by_name |= {photo.name: photo for photo, _ in sequence}
             for photo, fix in (

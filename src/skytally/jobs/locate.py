@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,8 +40,8 @@ class LocateResult:
 
 def _sequences(
     found: Sequence[Input], footage: Footage, autopilot: Autopilot | None, downloads: Path
-) -> Iterator[tuple[Iterator[Shot], int, bool]]:
-    """All photos as one, then each video: its shots, how many, and whether they are live."""
+) -> Iterator[tuple[str, Iterator[Shot], int, bool]]:
+    """All photos as one, then each video: its name, shots, their count, and if they are live."""
     photos: list[Photo] = []
     for source in (one for one in found if not is_video(one)):
         try:
@@ -49,7 +49,12 @@ def _sequences(
         except InputError as error:
             footage.failed.append(error)
     if photos := in_order_taken(photos):
-        yield footage.photo_shots(photos, footage.logged(photos)), len(photos), False
+        yield (
+            photos[0].name,
+            footage.photo_shots(photos, footage.logged(photos)),
+            len(photos),
+            False,
+        )
     has_gimbal = footage.rig.pitch_deg is not None
     for source in filter(is_video, found):
         if is_stream(source):
@@ -58,7 +63,12 @@ def _sequences(
                 if autopilot
                 else lambda _: Reading()
             )
-            yield footage.video_shots(source.name, stream_frames(source), sensed), 0, True
+            yield (
+                source.name,
+                footage.video_shots(source.name, stream_frames(source), sensed),
+                0,
+                True,
+            )
             continue
         try:
             video = VideoFile(source)
@@ -66,6 +76,7 @@ def _sequences(
             footage.failed.append(error)
             continue
         yield (
+            source.name,
             footage.video_shots(source.name, video.frames(), footage.readings(source, video)),
             video.frame_count,
             False,
@@ -99,25 +110,39 @@ def locate(
     found = without_files(found, map)
     if mavlink and not (len(found) == 1 and is_stream(found[0])):
         raise SkytallyError("--mavlink takes one live stream, never a recording")
+    if telemetry and any(is_stream(one) for one in found):
+        raise SkytallyError("a stream takes its hints from --mavlink, not from --telemetry")
     footage, overlays = Footage(rig, Path(telemetry) if telemetry else None, failed), Overlays()
     rows: list[Located] = []
-    with ExitStack() as stack, suppress(KeyboardInterrupt):
-        downloads = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        autopilot = stack.enter_context(Autopilot(mavlink)) if mavlink else None
-        for shots, count, is_live in _sequences(found, footage, autopilot, downloads):
+    with (
+        tempfile.TemporaryDirectory() as downloads,
+        Autopilot(mavlink) if mavlink else nullcontext() as autopilot,
+    ):
+        for name, shots, count, is_live in _sequences(found, footage, autopilot, Path(downloads)):
             way: Way = "alone" if independent else "live" if is_live else "both ways"
-            for done, (shot, lay) in enumerate(lay_shots(locator, shots, way), 1):
-                position = position_of(locator.index, lay, shot.time_s)
-                if autopilot:
-                    autopilot.position = position
-                if lay and report:
-                    overlays.offer(len(rows), lay)
-                if lay is None and (cause := why_none(locator, shot.frame)):
-                    footage.note(cause, shot.source)
-                rows.append(Located(shot.source, shot.number, position, shot.gps_lonlat))
-                progress(
-                    done / count if count else 0.0, f"{Path(shot.source).name}: {position.status}"
+            try:
+                for done, (shot, lay) in enumerate(lay_shots(locator, shots, way), 1):
+                    position = position_of(locator.index, lay, shot.time_s)
+                    if autopilot:
+                        autopilot.position = position
+                    if lay and report:
+                        overlays.offer(len(rows), lay)
+                    if lay is None and (cause := why_none(locator, shot.frame)):
+                        footage.note(cause, shot.source)
+                    rows.append(Located(shot.source, shot.number, position, shot.gps_lonlat))
+                    progress(
+                        done / count if count else 0.0, f"{Path(name).name}: {position.status}"
+                    )
+            except InputError as error:  # The map could not be read.
+                failed.append(error)
+                break
+            except KeyboardInterrupt:
+                failed += (
+                    []
+                    if is_live
+                    else [InputError(name, "interrupted, so later frames are missing")]
                 )
+                break
 
     by_status = {"fix": 0, "estimate": 0, "none": 0} | Counter(row.position.status for row in rows)
     sources_by_text: dict[str, dict[str, None]] = defaultdict(dict)

@@ -40,7 +40,9 @@ def _with_reading(tags: Tags, reading: Reading) -> Tags:
     return replace(tags, **{key: value for key, value in changes.items() if value is not None})  # type: ignore[arg-type]
 
 
-def video_stills(source: Input, footage: Footage, folder: Path) -> Iterator[tuple[Photo, Reading]]:
+def video_stills(
+    source: Input, footage: Footage, folder: Path, trusts_gps: bool
+) -> Iterator[tuple[Photo, Reading]]:
     """Two frames a second, saved in `folder`. A file that is cut off gives those before the cut."""
     try:
         if is_stream(source):
@@ -55,7 +57,7 @@ def video_stills(source: Input, footage: Footage, folder: Path) -> Iterator[tupl
                 and here is not None
                 and np.hypot(*offsets_en_m(last, here)) < HOVER_M
             )
-            if is_hovering and frame.time_s - last_s < HOVER_STILL_EVERY_S:
+            if trusts_gps and is_hovering and frame.time_s - last_s < HOVER_STILL_EVERY_S:
                 continue
             last, last_s = here, frame.time_s
             with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
@@ -94,25 +96,27 @@ def found_on_map(
     for shot, lay in lay_shots(
         locator, quiet.photo_shots(photos, [one for _, one in sequence]), "both ways"
     ):
-        seen_by_name[shot.source] = position_of(locator.index, lay, None), shot.frame.focal
-    unseen = (Position(None, "none"), 0.0)
-    rows = [(photo, *seen_by_name.get(photo.name, unseen)) for photo in photos]
+        seen_by_name[shot.source] = position_of(locator.index, lay, None)
+    rows = [(photo, seen_by_name.get(photo.name, Position(None, "none"))) for photo in photos]
     gaps_m = [
         offsets_en_m(photo.tags.lonlat, position.pose.lonlat)
-        for photo, position, _ in rows
+        for photo, position in rows
         if photo.tags.lonlat is not None and position.pose and position.status == "fix"
     ]
-    for photo, position, focal in rows:
+    for photo, position in rows:
         tags, pose, is_fix = photo.tags, position.pose, position.status == "fix"
         is_close = tags.lonlat is None and (position.centre_error_m or np.inf) < MAX_MAP_ERROR_M
         if pose and (is_fix or is_close):
-            lens = tags.lens or plain_lens(tags.size_px, focal * tags.size_px[tags.orientation > 4])
-            lens = replace(lens, orientation=tags.orientation)
+            focal_px = pose.focal * tags.size_px[tags.orientation > 4]
+            lens = tags.lens or plain_lens(tags.size_px, focal_px)
+            lens = replace(lens, focal_px=(focal_px, focal_px), orientation=tags.orientation)
             rotation = _as_stored(pose.enu_from_camera, lens)
             tags = replace(
                 tags, lonlat=pose.lonlat, height_m=pose.height_m, altitude_m=None, lens=lens
             )
-            tags = replace(tags, enu_from_camera=rotation, has_gimbal=True, is_rtk=False)
+            tags = replace(
+                tags, enu_from_camera=rotation, has_gimbal=True, is_rtk=False, is_from_map=True
+            )
         elif tags.lonlat is None:
             footage.note(OFF_MAP, photo.name)
         elif gaps_m:

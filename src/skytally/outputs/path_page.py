@@ -7,6 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from skytally.errors import InputError
 from skytally.outputs.mosaic import BACKGROUND
 from skytally.outputs.pages import data_url, shared_folder_of, viewer_script, write_page
 from skytally.outputs.pictures import encode_jpeg
@@ -51,7 +52,10 @@ def _backdrop(index: MapIndex, points_m: np.ndarray) -> dict[str, Any]:
     )
     pixel_m = max(index.gsd_m, (high - low).max() / MAP_SIDE_PX)
     width, height = np.ceil((high - low) / pixel_m).clip(1).astype(int).tolist()
-    rgb, valid = index.picture(low, (width, height), pixel_m)
+    try:
+        rgb, valid = index.picture(low, (width, height), pixel_m)
+    except InputError:  # The summary names the map's fault; the path is still worth showing.
+        rgb, valid = np.zeros((1, 1, 3), np.uint8), np.zeros((1, 1), bool)
     rgb[~valid] = BACKGROUND
     extent = [low[0], -low[1] - height * pixel_m, low[0] + width * pixel_m, -low[1]]
     return {"url": data_url(encode_jpeg(rgb)), "extent": extent}

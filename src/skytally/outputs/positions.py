@@ -61,8 +61,10 @@ def write_positions(path: Path, rows: Sequence[Located]) -> None:
 
 def write_path(path: Path, rows: Sequence[Located]) -> None:
     """A line for each unbroken run of placed frames, then a point for each of them."""
-    lines, points = [], []
-    for is_placed, group in groupby(rows, lambda row: row.place is not None):
+    lines, points, videos = [], [], {row.source for row in rows if row.frame}
+    for (is_placed, _), group in groupby(
+        rows, lambda row: (row.place is not None, row.source in videos and row.source)
+    ):
         run = list(group) if is_placed else []
         lonlat = np.array([row.place[:2] for row in run if row.place]).reshape(-1, 2)
         for row, place in zip(run, lonlat.round(8), strict=True):

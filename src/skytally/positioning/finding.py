@@ -16,7 +16,7 @@ from skytally.positioning.search import search, search_level
 SURE_STRENGTH, STRENGTH_PER_TENFOLD, MIN_SURE_STRENGTH = 6.3, 0.3, 5.5
 # Where two places both pass, as in a street of like houses, one must lead by this ratio.
 MIN_LEAD = 1.3
-_CANDIDATES = 5
+_CANDIDATES, _WELL_COVERED_PATCHES = 5, 12
 _WORK_PER_TEMPLATE = 60_000  # Making one costs as much as trying it in this many places.
 _HEADING_STEP_DEG, _WIDTH_STEP = 6, 1.1
 _USUAL_WIDTH_M, _WIDTH_LIMITS_M, _MAX_WIDTH_ERROR = 150.0, (45.0, 1500.0), 2.6
@@ -111,13 +111,16 @@ class Finder:
             if fit := fit_to_map(index, frame, candidate.homography):
                 self._fits.append(fit)
 
-    def around(self, homography: np.ndarray, reach_m: float) -> None:
-        """Search near a pose that has drifted."""
+    def around(
+        self, homography: np.ndarray, reach_m: float, shape: np.ndarray | None = None
+    ) -> None:
+        """Search near a pose that has drifted, with its own tilt or another levelling."""
         (x, y), (heading_deg, width_m) = (
             mapped(homography, np.zeros(2)),
             heading_and_width(homography),
         )
-        shape = np.linalg.inv(similarity(heading_deg, width_m, (x, y))) @ homography
+        if shape is None:
+            shape = np.linalg.inv(similarity(heading_deg, width_m, (x, y))) @ homography
         bounds = (x - reach_m, y - reach_m, x + reach_m, y + reach_m)
         self.run(Stage(shape, _around(heading_deg, 1), _three(width_m)), bounds)
 
@@ -139,13 +142,21 @@ class Finder:
         return Found(best, best.strength >= max(sure_strength(self.pose_count), MIN_LEAD * rival))
 
     def settled(self) -> Found | None:
-        """Judged as it was found, since bending would also flatter a chance match."""
-        found = self.found
-        return (
-            found._replace(fit=settle(self._index, self._frame, found.fit))
-            if found and found.is_sure
-            else found
-        )
+        """Judged as it was found, since more tries would also flatter a chance match."""
+        found, frame = self.found, self._frame
+        if found is None or not found.is_sure:
+            return found
+        fit = settle(self._index, frame, found.fit)
+        if len(fit.points) < _WELL_COVERED_PATCHES:  # Perhaps only its middle fits the tilt.
+            nearby = Finder(self._index, frame, self._pool)
+            for pitch_deg in (-90.0, *_TRIED_PITCHES_DEG):
+                nearby.around(
+                    fit.homography, 0.1 * frame.size_m(fit.homography), frame.levelling(pitch_deg)
+                )
+            if other := nearby.found:
+                tilted = settle(self._index, frame, other.fit)
+                fit = tilted if tilted.strength > MIN_LEAD * fit.strength else fit
+        return Found(fit, True)
 
     @property
     def is_sure(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from skytally.positioning.finding import Finder
+from skytally.positioning.finding import MIN_SURE_STRENGTH, Finder
 from skytally.positioning.frames import MAX_DEPTH_RATIO, Frame, mapped, similarity
 from skytally.positioning.map_index import MapIndex
 from skytally.positioning.refine import Fit, fit_to_map
@@ -19,6 +19,7 @@ FOLLOWED_STRENGTH = 3.6
 MIN_PATCHES = 6
 # Errors as shares of the footprint's side, or of the distance flown.
 _AGREEMENT, _FIT_REACH, _NOISE_PER_FRAME, _DRIFT, _DRIFT_PER_SIDE = 0.015, 0.05, 0.004, 0.05, 0.015
+_CELLS_ACROSS = 6
 MAX_ERROR_IN_SIDES = 1.5
 # With nothing to see, the drone may speed up or turn this hard.
 _ACCELERATION_M_S2 = 3.0
@@ -44,6 +45,13 @@ class Lay:
 def _overlap(last: Lay, frame: Frame, guess: np.ndarray) -> np.ndarray | None:
     """`guess` moved, turned and scaled until the corners that both frames show coincide."""
     rows = match_features(last.frame.features, frame.features)
+    own_px = frame.features.px[rows[:, 1]]
+    is_still = (
+        np.abs(own_px - last.frame.features.px[rows[:, 0]]).max(1) < 1.5 * frame.features.step_px
+    )
+    cells = np.unique((own_px[is_still] / (1, 2 * frame.half_height) * _CELLS_ACROSS) // 1, axis=0)
+    if len(cells) < _CELLS_ACROSS**2 / 2:  # In a hover all is still; this is text or landing gear.
+        rows = rows[~is_still]
     sides = (
         (last.homography, last.frame.features.px[rows[:, 0]]),
         (guess, frame.features.px[rows[:, 1]]),
@@ -64,9 +72,14 @@ def _overlap(last: Lay, frame: Frame, guess: np.ndarray) -> np.ndarray | None:
     )
 
 
+def _unmoved(last: Lay, frame: Frame) -> np.ndarray:
+    """The last frame's lay, with this frame's hinted tilt."""
+    return last.homography @ np.linalg.inv(last.frame.levelling()) @ frame.levelling()
+
+
 def _predict(last: Lay, frame: Frame) -> Lay | None:
     """None at a cut: two frames full of detail that share none of it."""
-    guess = last.homography @ np.linalg.inv(last.frame.levelling()) @ frame.levelling()
+    guess = _unmoved(last, frame)
     elapsed_s, size_m = frame.time_s - last.frame.time_s, frame.size_m(guess)
     is_bare = frame.is_bare or last.frame.is_bare
     homography = None if frame.is_blank or last.frame.is_blank else _overlap(last, frame, guess)
@@ -99,10 +112,13 @@ def _predict(last: Lay, frame: Frame) -> Lay | None:
 def follow(index: MapIndex, last: Lay, frame: Frame, pool: Executor) -> Lay | None:
     """The next frame's lay, forwards or backwards in time; None if the thread is lost."""
     lay = _predict(last, frame)
-    if lay is None or lay.drift_m > MAX_ERROR_IN_SIDES * frame.size_m(lay.homography):
+    # After a cut or a blind stretch the view may be of anywhere, so only the map can vouch for it.
+    needs_fit = lay is None or (last.unseen_s > 0 and not (lay.unseen_s and frame.is_bare))
+    lay = lay or Lay(frame, _unmoved(last, frame), None, last.drift_m)
+    if lay.drift_m > MAX_ERROR_IN_SIDES * frame.size_m(lay.homography):
         return None
     if frame.is_blank:
-        return lay
+        return None if needs_fit else lay
     size_m = frame.size_m(lay.homography)
     fit = (
         fit_to_map(index, frame, lay.homography) if lay.drift_m < 2 * _FIT_REACH * size_m else None
@@ -113,4 +129,6 @@ def follow(index: MapIndex, last: Lay, frame: Frame, pool: Executor) -> Lay | No
             finder = Finder(index, frame, pool)
             finder.around(lay.homography, lay.drift_m + _FIT_REACH * size_m)
             fit = found.fit if (found := finder.found) and found.is_sure else None
-    return Lay(frame, fit.homography, fit, velocity_m_s=lay.velocity_m_s) if fit else lay
+    if fit and (not needs_fit or fit.strength >= MIN_SURE_STRENGTH):
+        return Lay(frame, fit.homography, fit, velocity_m_s=lay.velocity_m_s)
+    return None if needs_fit else lay

@@ -41,7 +41,7 @@ class Hints:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if isinstance(value, float) and not np.isfinite(value):
+            if isinstance(value, float | np.floating) and not np.isfinite(value):
                 object.__setattr__(self, name, None)
         if self.fov_deg is not None and not 1 <= self.fov_deg <= 150:
             raise SkytallyError(f"fov_deg must be from 1 to 150, not {self.fov_deg}")

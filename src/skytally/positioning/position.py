@@ -14,10 +14,12 @@ from skytally.positioning.frames import ground_from_frame, heading_and_width, ma
 from skytally.positioning.map_index import MapIndex
 
 HINTED_TILT_SIGMA_DEG, UNHINTED_TILT_SIGMA_DEG = 1.2, 12.0
+FOCAL_SIGMA, CALIBRATED_FOCAL_SIGMA = 0.05, 0.005
 # Neighbouring patches err alike, through trees, slopes and the map's own seams.
 SCATTER_GAIN, SHARED_SHARE_OF_SCATTER = 1.5, 0.1
 # With the lens unknown, the camera is placed only if it looks about straight down.
 MAX_TILT_WITHOUT_LENS_DEG = 10.0
+_MAX_STEP_RAD = 0.3
 _MIDDLE = np.zeros((1, 2))
 
 
@@ -27,6 +29,7 @@ class Pose(NamedTuple):
     lonlat: np.ndarray
     height_m: float
     enu_from_camera: np.ndarray
+    focal: float  # in widths of the frame
 
 
 @dataclass(frozen=True)
@@ -50,33 +53,51 @@ class Position:
 def _fit_camera(
     lay: Lay, points: np.ndarray, sigma_m: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """The camera's east, south and up; its rotation; their covariance; the middle's variance."""
+    """The pose, its rotation, the pose's covariance, and the variance of the frame's middle.
+
+    A pose is east, south, up, a small turn about each axis, and the focal length's log ratio.
+    """
     frame, hints = lay.frame, lay.frame.hints
     first = from_gimbal(0, hints.pitch_deg or -90, hints.roll_deg or 0)
     tilt_sigma_rad = np.radians(
         UNHINTED_TILT_SIGMA_DEG if hints.pitch_deg is None else HINTED_TILT_SIGMA_DEG
     )
+    focal_sigma = CALIBRATED_FOCAL_SIGMA if hints.lens and hints.lens.distortion else FOCAL_SIGMA
     wanted_deg, wanted_m = heading_and_width(lay.homography)
     own_deg, own_m = heading_and_width(ground_from_frame(frame.focal, first, np.array([0, 0, 1.0])))
     first, height_m = turned(first, own_deg - wanted_deg), wanted_m / own_m
     ahead_m = mapped(ground_from_frame(frame.focal, first, np.array([0, 0, height_m])), np.zeros(2))
-    pose = np.array([*lay.centre_m - ahead_m, height_m, 0, 0, 0])
+    pose = np.array([*lay.centre_m - ahead_m, height_m, 0, 0, 0, 0])
     wanted, with_middle = mapped(lay.homography, points).ravel(), np.vstack((_MIDDLE, points))
 
     def ground(pose: np.ndarray) -> np.ndarray:
-        rotation = cv2.Rodrigues(pose[3:])[0] @ first
-        return mapped(ground_from_frame(frame.focal, rotation, pose[:3]), with_middle).ravel()
+        rotation = cv2.Rodrigues(pose[3:6])[0] @ first
+        return mapped(
+            ground_from_frame(frame.focal * np.exp(pose[6]), rotation, pose[:3]), with_middle
+        ).ravel()
 
-    for round_number in range(6):
-        now = ground(pose)
-        slope = np.column_stack([(ground(pose + 1e-5 * axis) - now) / 1e-5 for axis in np.eye(6)])
-        # A hint that the map contradicts is let go.
-        doubt = 1 + (np.hypot(*pose[3:5]) / tilt_sigma_rad / 3) ** 4 * bool(round_number)
-        stiffness = np.array([0, 0, 0, 1, 1, 0]) / tilt_sigma_rad**2 / doubt
-        covariance = np.linalg.pinv(slope[2:].T @ slope[2:] / sigma_m**2 + np.diag(stiffness))
-        pose += covariance @ (slope[2:].T @ (wanted - now[2:]) / sigma_m**2 - stiffness * pose)
+    def descend(
+        tilt_sigma_rad: float, focal_sigma: float, rounds: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        stiffness = np.array([0, 0, 0, tilt_sigma_rad**-2, tilt_sigma_rad**-2, 0, focal_sigma**-2])
+        for _ in range(rounds):
+            now = ground(pose)
+            slope = np.column_stack(
+                [(ground(pose + 1e-5 * axis) - now) / 1e-5 for axis in np.eye(7)]
+            )
+            covariance = np.linalg.pinv(slope[2:].T @ slope[2:] / sigma_m**2 + np.diag(stiffness))
+            step = covariance @ (slope[2:].T @ (wanted - now[2:]) / sigma_m**2 - stiffness * pose)
+            pose[:] += step * min(1.0, _MAX_STEP_RAD / (np.abs(step[3:6]).max() + 1e-9))
+        return slope, covariance
+
+    # The map alone speaks first, so that a hint which it contradicts can be let go.
+    slope, covariance = descend(1.0, 1e-4, 6)  # A free focal length would soak up a wrong tilt.
+    is_denied = np.hypot(*pose[3:5]) > 4 * np.sqrt(
+        tilt_sigma_rad**2 + np.trace(covariance[3:5, 3:5]) / 2
+    )
+    slope, covariance = descend(1.0 if is_denied else tilt_sigma_rad, focal_sigma, 3)
     centre_variance = np.trace(slope[:2] @ covariance @ slope[:2].T) / 2
-    return pose[:3], cv2.Rodrigues(pose[3:])[0] @ first, covariance, float(centre_variance)
+    return pose, cv2.Rodrigues(pose[3:6])[0] @ first, covariance, float(centre_variance)
 
 
 def position_of(index: MapIndex, lay: Lay | None, time_s: float | None) -> Position:
@@ -87,7 +108,8 @@ def position_of(index: MapIndex, lay: Lay | None, time_s: float | None) -> Posit
         points, sigma_m = lay.fit.points, lay.fit.sigma_m * SCATTER_GAIN
     else:
         points, sigma_m = 0.7 * frame.usable(lay.homography), 0.01 * size_m + 0.2 * lay.drift_m
-    camera_m, rotation, covariance, centre_variance = _fit_camera(lay, points, sigma_m)
+    pose, rotation, covariance, centre_variance = _fit_camera(lay, points, sigma_m)
+    camera_m, focal = pose[:3], frame.focal * float(np.exp(pose[6]))
     shared = (SHARED_SHARE_OF_SCATTER * sigma_m) ** 2
     places = index.lonlat(np.array([lay.centre_m, np.add(lay.centre_m, (0, -10)), camera_m[:2]]))
     north_deg = float(np.degrees(np.arctan2(*offsets_en_m(places[0], places[1]))))
@@ -96,6 +118,7 @@ def position_of(index: MapIndex, lay: Lay | None, time_s: float | None) -> Posit
     if not frame.has_lens:  # The true height may be twice that of the usual lens.
         camera_variance = 4 * camera_variance + np.sum((camera_m[:2] - lay.centre_m) ** 2) / 4
     has_camera = camera_m[2] > 0 and (frame.has_lens or tilt_deg < MAX_TILT_WITHOUT_LENS_DEG)
+    heading_deg = heading_and_width(lay.homography)[0] + north_deg
     east_m_s, south_m_s = lay.velocity_m_s.tolist()
 
     def radius_m(variance: float) -> float:
@@ -111,9 +134,9 @@ def position_of(index: MapIndex, lay: Lay | None, time_s: float | None) -> Posit
         centre_lon=float(places[0, 0]),
         centre_lat=float(places[0, 1]),
         centre_error_m=radius_m(centre_variance),
-        heading_deg=round((heading_and_width(lay.homography)[0] + north_deg) % 360, 2),
+        heading_deg=None if lay.unseen_s else round(heading_deg % 360, 2),
         velocity_en_m_s=(east_m_s, -south_m_s) if lay.velocity_m_s.any() else None,
-        pose=Pose(places[2], float(camera_m[2]), turned(rotation, -north_deg))
+        pose=Pose(places[2], float(camera_m[2]), turned(rotation, -north_deg), focal)
         if camera_m[2] > 0
         else None,
     )

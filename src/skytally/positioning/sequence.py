@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from skytally.errors import InputError
 from skytally.positioning.finding import Finder, Found, hinted_stage, wider_stages
 from skytally.positioning.following import Lay, follow
 from skytally.positioning.frames import Frame, heading_and_width, similarity
@@ -18,6 +19,8 @@ SEARCH_EVERY_S = 0.4
 # Wide searches are rationed, in poses tried: what may be spent at once, and what each frame adds.
 MAX_CREDIT, CREDIT_PER_FRAME = 3e8, 2e6
 MAX_WAITING_FRAMES = 3000
+
+Waiting = list[tuple[Frame, Lay | None]]
 
 
 def find_alone(index: MapIndex, frame: Frame, bounds: Bounds, pool: Executor) -> Lay | None:
@@ -122,36 +125,35 @@ def _combined(forward: Lay | None, backward: Lay | None) -> Lay | None:
     return replace(surer, homography=similarity(0, 1, move_m) @ surer.homography, drift_m=drift_m)
 
 
+def _follow_back(index: MapIndex, waiting: Waiting, fix: Lay, pool: Executor) -> None:
+    later = fix
+    for row in reversed(range(len(waiting))):
+        frame, forward = waiting[row]
+        backward = follow(index, later, frame, pool) if frame.looks_at_ground else None
+        if later is not fix:
+            later.frame.shelve()
+        if backward is None:
+            return
+        waiting[row], later = (frame, _combined(forward, backward)), backward
+
+
 def lay_both_ways(
     index: MapIndex, frames: Iterable[Frame], first_bounds: Bounds, pool: Executor
 ) -> Iterator[tuple[Frame, Lay | None]]:
     """For a file: after each gap, the fix that ends it is followed back through it."""
     tracker = Tracker(index, first_bounds, pool)
-    waiting: list[tuple[Frame, Lay | None]] = []
-    for frame in frames:
-        lay = tracker.update(frame)
-        if waiting:
-            waiting[-1][0].shelve()
-        if lay and lay.fit:
-            later: Lay | None = lay
-            for row in reversed(range(len(waiting))):
-                earlier, forward = waiting[row]
-                last, later = (
-                    later,
-                    follow(index, later, earlier, pool)
-                    if later and earlier.looks_at_ground
-                    else None,
-                )
-                if later is None:
-                    break
-                if last and last is not lay:
-                    last.frame.shelve()
-                waiting[row] = earlier, _combined(forward, later)
-            yield from waiting
-            yield frame, lay
-            waiting = []
-        else:
+    waiting: Waiting = []
+    try:
+        for frame in frames:
+            lay = tracker.update(frame)
+            if waiting:
+                waiting[-1][0].shelve()
+            if lay and lay.fit:
+                _follow_back(index, waiting, lay, pool)
             waiting.append((frame, lay))
-            if len(waiting) > MAX_WAITING_FRAMES:
+            while len(waiting) > (0 if lay and lay.fit else MAX_WAITING_FRAMES):
                 yield waiting.pop(0)
+    except (KeyboardInterrupt, InputError):
+        yield from waiting
+        raise
     yield from waiting

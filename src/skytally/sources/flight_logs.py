@@ -83,7 +83,10 @@ class FlightLog:
         }
         if not self._columns:
             raise InputError(path, f"has no rows with any of {', '.join(list(_PLAIN)[:7])}")
-        self._has_frames, self._by_file = "frame" in names, defaultdict(list)
+        for name in _PLAIN if not self._is_airdata else ():
+            if name not in names and (short := name.rpartition("_")[0]) in names:
+                raise InputError(path, f"the column {short} has no unit; name it {name}")
+        self._by_file = defaultdict(list)
         for row in self._rows if "file" in names else ():
             self._by_file[
                 row.cells.get("file", "").strip().replace("\\", "/").rpartition("/")[2].casefold()

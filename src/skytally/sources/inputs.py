@@ -34,7 +34,17 @@ class Input:
 
 
 def url_input(text: str) -> Input | None:
-    return (url := _URL.fullmatch(text)) and Input(url[1] + url[3], text)
+    if not (url := _URL.fullmatch(text)):
+        return None
+    # A password may hold any sign, and some cameras take theirs in the path.
+    is_web, after_password = (
+        url[1].lower().startswith("http"),
+        text[len(url[1]) :].rpartition("@")[2],
+    )
+    if not is_web:
+        return Input(url[1] + re.split("[/?#&]", after_password)[0], text)
+    is_split = not url[2] and re.match(r"[^/\[]*:(?!\d+(/|$))", url[3])
+    return Input(url[1] + (re.split("[?#]", after_password)[0] if is_split else url[3]), text)
 
 
 def _is_hidden(name: str) -> bool:
@@ -78,7 +88,9 @@ def find_inputs(
     for text in given:
         if remote := url_input(text):
             name = remote.name
-            others = sum(key != text and key.partition("?")[0] == name for key in by_identity)
+            others = sum(
+                key != text and one.name.endswith(name) for key, one in by_identity.items()
+            )
             by_identity.setdefault(text, Input(f"({others + 1}) {name}" if others else name, text))
             continue
         if not text:

@@ -25,7 +25,7 @@ class Reading:
 
 
 def checked(values: dict[str, float | None]) -> Reading:
-    """Without what cannot be: a position at 0, 0 or off the globe, or a scale of nothing."""
+    """Without what cannot be: a position at 0, 0, a gimbal at 0, 0, 0, or a scale of nothing."""
     lon, lat = values.get("lon"), values.get("lat")
     if (
         lon is None
@@ -35,6 +35,8 @@ def checked(values: dict[str, float | None]) -> Reading:
         or max(abs(lon), abs(lat)) < 1e-3
     ):
         values = values | {"lon": None, "lat": None}
+    if values.get("pitch_deg") == 0 and not (values.get("heading_deg") or values.get("roll_deg")):
+        values = values | dict.fromkeys(("heading_deg", "pitch_deg", "roll_deg"))
     scales = {
         key: None for key in ("metres_per_pixel", "focal_35_mm") if (values.get(key) or 0) <= 0
     }

@@ -37,6 +37,7 @@ class Tags:
     enu_from_camera: np.ndarray | None = None
     has_gimbal: bool = False
     is_rtk: bool = False
+    is_from_map: bool = False  # its height and lens were fitted together, so neither may change
     lens: Lens | None = None
     doubtful_zoom: float = 1.0  # a digital zoom that the focal length may already have included
 

@@ -11,12 +11,6 @@ from skytally.sources.subtitles import read_subtitles
 from skytally.sources.video import VideoFile, VideoFrame
 
 
-def _checked(path: Path) -> Path:
-    if not path.is_file():
-        raise InputError(path, "no such file")
-    return path
-
-
 def log_for(source: Input, given: Path | None) -> Path | None:
     """The one given, or else the SRT file beside the video."""
     beside = (
@@ -26,7 +20,7 @@ def log_for(source: Input, given: Path | None) -> Path | None:
 
 
 def video_readings(log: Path, name: str, video: VideoFile) -> Callable[[VideoFrame], Reading]:
-    if _checked(log).suffix.lower() == ".srt":
+    if log.suffix.lower() == ".srt":
         series, is_by_frame = read_subtitles(log), False
     else:
         fps = video.frame_count / video.duration_s if video.duration_s else 30.0
@@ -37,6 +31,6 @@ def video_readings(log: Path, name: str, video: VideoFile) -> Callable[[VideoFra
 
 
 def photo_readings(log: Path, names: list[str]) -> list[Reading]:
-    if _checked(log).suffix.lower() == ".srt":
+    if log.suffix.lower() == ".srt":
         raise InputError(log, "an SRT file describes a video, not photos")
     return FlightLog(log).for_photos(names)

@@ -33,7 +33,7 @@ class VideoFrame(NamedTuple):
 
 
 def is_stream(source: Input) -> bool:
-    return bool(source.url) and not source.name.lower().startswith("http")
+    return bool(source.url) and not str(source.url).lower().startswith("http")
 
 
 def is_video(source: Input) -> bool:

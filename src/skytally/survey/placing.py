@@ -48,6 +48,7 @@ class Given:
 
 def _ground(tags: Tags, given: Given) -> tuple[Ground, float] | str:
     """The ground and the doubt about its depth, or why it is unknown."""
+    given = replace(given, height_m=None) if tags.is_from_map else given
     height_m = given.height_m or (tags.height_m if (tags.height_m or 0) >= MIN_HEIGHT_M else None)
     if given.terrain is None or tags.lonlat is None:
         return (Plane(height_m), max(2.5, 0.07 * height_m)) if height_m else NO_HEIGHT
@@ -72,7 +73,7 @@ def place_photo(tags: Tags, given: Given) -> tuple[CameraPlacement | None, list[
     """The placement, and what is missing. With only `NO_POSITION`, it still gives the scale."""
     lens, rotation, ground = tags.lens, tags.enu_from_camera, _ground(tags, given)
     angles = _GIMBAL if tags.has_gimbal else _AIRFRAME
-    if given.fov_deg:
+    if given.fov_deg and not tags.is_from_map:
         lens = lens_from_field_of_view(tags.size_px, given.fov_deg)
         lens = replace(lens, orientation=tags.orientation)
     if rotation is None and given.pitch_deg is not None:

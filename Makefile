@@ -38,8 +38,10 @@ accuracy: .venv/.dev
 	$(BIN)/pip install -q -e .
 	touch $@
 
+# The tests check Darknet models against OpenCV 4, the last that reads them.
 .venv/.dev: .venv/.base
 	$(BIN)/pip install -q torch==2.13.0 -e ".[train,mavlink,dev]"
+	$(BIN)/pip install -q --no-deps --upgrade --target .venv/opencv4 "opencv-python-headless<5"
 	touch $@
 
 # The peers are AGPL, so they never share an environment with skytally.

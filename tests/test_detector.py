@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from support import boxes_on_each
 
 from skytally import Detector, InputError, SkytallyError
-from skytally.detection import detector as detector_module
 from skytally.detection.model import SHIPPED_MODEL
 from skytally.detection.tiles import plan_tiles
 from skytally.simulation.car_park import draw_car_park
@@ -36,7 +35,7 @@ def test_a_car_of_any_size_comes_out_once_and_whole(detector, length_px):
 def test_seams_neither_split_nor_repeat_a_car(detector, monkeypatch):
     rgb, cars = draw_car_park(60, seed=3)
     whole = detector(rgb)
-    monkeypatch.setattr(detector_module, "TILE_CORE_PX", (128, 128))
+    monkeypatch.setattr(detector.model, "core_px", (128, 128))
     tiled = detector(rgb)
     assert (boxes_on_each(cars, tiled) == 1).all()
     assert abs(len(tiled) - len(whole)) <= 1
@@ -91,7 +90,7 @@ def test_int8_weights_cannot_saturate_without_vnni():
 
 @pytest.mark.parametrize(
     ("metadata", "cause"),
-    [({}, "not a model written"), ({"skytally": '{"format_version": 99}'}, "newer")],
+    [({}, "not a model from"), ({"skytally": '{"format_version": 99}'}, "newer")],
 )
 def test_a_foreign_or_newer_model_is_refused(tmp_path, metadata, cause):
     model = onnx.load(SHIPPED_MODEL)

@@ -27,7 +27,7 @@ def tags_of(
     return read_tags(folder / "a.jpg")
 
 
-# Focal lengths are worked out by hand from each file's tags, and views are (east, north, up).
+# Focal lengths follow from each file's tags, and views are (east, north, up).
 @pytest.mark.parametrize(
     ("name", "focal_px", "view", "missing"),
     [

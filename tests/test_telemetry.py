@@ -7,7 +7,7 @@ from skytally.sources.readings import Reading, Series
 from skytally.sources.subtitles import read_subtitles
 
 
-# The values are read by eye from each file's first cue.
+# The values stand in each file's first cue.
 @pytest.mark.parametrize(
     ("name", "time_s", "expected"),
     [

@@ -146,7 +146,7 @@ def test_the_shipped_weights_are_those_of_the_shipped_model(tmp_path, detector, 
 def test_a_run_learns_from_nothing_and_survives_a_kill(tmp_path, command, open_page):
     write_labels(tmp_path)
     (tmp_path / "3.png").write_text("broken")
-    arguments = ["train", "labels.json", "-o", "run", "--steps", "150"]
+    arguments = ["train", "labels.json", "-o", "run", "--steps", "150", "--from-scratch"]
     hasty = "import skytally.training.run as r; r.CHECKPOINT_EVERY_S = 1; import skytally.__main__"
     checkpoint = tmp_path / "run/checkpoint.safetensors"
     with subprocess.Popen([sys.executable, "-c", hasty, *arguments], cwd=tmp_path) as first:
@@ -172,9 +172,9 @@ def test_a_run_learns_from_nothing_and_survives_a_kill(tmp_path, command, open_p
     assert "other labels" in refused.stderr
 
 
-def test_fine_tuning_starts_from_given_weights_and_keeps_to_its_time(tmp_path):
+def test_training_starts_from_the_shipped_weights_and_keeps_to_its_time(tmp_path):
     labels = write_labels(tmp_path, 4, "car")
-    result = skytally.train(labels, tmp_path / "run", minutes=0.01, weights=SHIPPED_WEIGHTS)
+    result = skytally.train(labels, tmp_path / "run", minutes=0.01)
     assert result.steps < 60
     assert min(result.validation_ap50.values()) > 0.8
 

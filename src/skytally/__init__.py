@@ -8,6 +8,8 @@ from skytally.errors import InputError, SkytallyError
 if TYPE_CHECKING:
     from skytally.boxes.detections import Detections
     from skytally.detection.detector import Detector
+    from skytally.jobs.anchors import AnchorsResult, anchors
+    from skytally.jobs.convert import ConvertResult, convert_darknet, convert_labels
     from skytally.jobs.detect import detect
     from skytally.jobs.evaluate import EvaluateResult, evaluate
     from skytally.jobs.locate import LocateResult, locate
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from skytally.survey.result import Vehicle
 
 __all__ = [
+    "AnchorsResult",
+    "ConvertResult",
     "DetectResult",
     "Detections",
     "Detector",
@@ -36,6 +40,9 @@ __all__ = [
     "SkytallyError",
     "TrainResult",
     "Vehicle",
+    "anchors",
+    "convert_darknet",
+    "convert_labels",
     "detect",
     "evaluate",
     "locate",
@@ -53,6 +60,8 @@ _NAMES_BY_MODULE = {
     "positioning.frames": ("Hints",),
     "positioning.locator": ("Locator",),
     "positioning.position": ("Position",),
+    "jobs.anchors": ("AnchorsResult", "anchors"),
+    "jobs.convert": ("ConvertResult", "convert_darknet", "convert_labels"),
     "jobs.publish": ("DetectResult",),
     "jobs.report": ("report",),
     "jobs.simulate": ("SimulateResult", "simulate"),

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from skytally.cli import detect, locate, models, simulate
+from skytally.cli import convert, detect, locate, models, simulate
 from skytally.cli.terminal import NOTHING_DONE, complain
 from skytally.errors import SkytallyError
 
@@ -22,6 +22,8 @@ app.command()(detect.demo)
 app.command()(simulate.simulate)
 app.command()(models.train)
 app.command("eval")(models.evaluate)
+app.command()(convert.convert)
+app.command()(convert.anchors)
 
 
 def main() -> None:

@@ -16,7 +16,11 @@ Zones = Annotated[
 ]
 Formats = Annotated[
     list[str] | None,
-    Option("--format", metavar="gpkg|kml|geotiff", help="Also write GIS layers, or the mosaic."),
+    Option(
+        "--format",
+        metavar="NAME",
+        help="Also write gpkg, kml, geotiff, coco, yolo, yolo-obb, dota or voc.",
+    ),
 ]
 
 

@@ -8,34 +8,45 @@ from typer import Argument, Option
 
 import skytally
 from skytally.cli import options
-from skytally.cli.terminal import finish, printable, progress_shown
+from skytally.cli.terminal import finish, printable, progress_shown, show_notes
 
 _MEASURES = ("ap50", "ap50_95", "recall", "precision", "omission", "fall_out", "count_error")
 
 
 def train(
-    data: Annotated[list[Path], Argument(metavar="DATA...", help="COCO label files.")],
+    data: Annotated[list[Path], Argument(metavar="DATA...", help="Labels, in any format.")],
     output: options.Output,
     minutes: Annotated[
         float | None, Option(help="Length of the whole run, resumed parts included. Default: 60.")
     ] = None,
     steps: Annotated[int | None, Option(help="Length of the whole run in steps.")] = None,
     weights: Annotated[
-        Path | None, Option(metavar="FILE", help="A weights.safetensors to start from.")
+        Path | None,
+        Option(metavar="FILE", help="Weights to start from. Default: the shipped ones."),
     ] = None,
+    from_scratch: Annotated[bool, Option("--from-scratch", help="Start from no weights.")] = False,
+    images: options.Images = None,
+    classes: options.Classes = None,
     device: Annotated[
         Literal["cpu", "cuda"] | None, Option(help="Default: cuda where torch finds it.")
     ] = None,
     report: options.Report = True,
 ) -> None:
     """Train a model. The same command goes on after a stop or a kill."""
+    from skytally.detection.model import SHIPPED_WEIGHTS
+
+    if weights and from_scratch:
+        raise skytally.SkytallyError("give --weights or --from-scratch, not both")
     with progress_shown() as progress:
         result = skytally.train(
             data,
             output,
             minutes=minutes,
             steps=steps,
-            weights=weights,
+            weights=None if from_scratch else weights or SHIPPED_WEIGHTS,
+            images=images,
+            classes=classes,
+            warn=show_notes,
             device=device,
             report=report,
             progress=progress,
@@ -47,12 +58,14 @@ def train(
 
 
 def evaluate(
-    labels: Annotated[Path, Argument(metavar="LABELS", help="A COCO label file.")],
+    labels: Annotated[Path, Argument(metavar="LABELS", help="Labels, in any format.")],
     output: options.Output,
     model: options.ModelFile = None,
     results: Annotated[
         Path | None, Option(metavar="FILE", help="Score this COCO results file, not a model.")
     ] = None,
+    images: options.Images = None,
+    classes: options.Classes = None,
     score: options.Score = None,
     centre_px: Annotated[
         float | None, Option(metavar="PX", help="Match centres this near, not by overlap.")
@@ -68,6 +81,8 @@ def evaluate(
             output,
             model=model,
             results=results,
+            images=images,
+            classes=classes,
             score=score,
             centre_px=centre_px,
             suppression=suppression,

@@ -14,7 +14,9 @@ Score = Annotated[
 ]
 ModelFile = Annotated[
     Path | None,
-    Option(metavar="FILE", help="A model from `skytally train`. Default: the shipped one."),
+    Option(
+        metavar="FILE", help="An ONNX model from skytally or Ultralytics. Default: the shipped one."
+    ),
 ]
 Threads = Annotated[int | None, Option(metavar="N", help="Default: one for each core.")]
 Suppression = Annotated[
@@ -22,6 +24,12 @@ Suppression = Annotated[
     Option(help="Hard NMS, or a form of Soft-NMS, for boxes that overlap."),
 ]
 Report = Annotated[bool, Option(help="Write report.html.")]
+Images = Annotated[
+    Path | None, Option(metavar="PATH", help="The labels' images or raster, if they lie elsewhere.")
+]
+Classes = Annotated[
+    str | None, Option(metavar="A,B=A", help="The classes to keep, each perhaps renamed.")
+]
 Telemetry = Annotated[
     Path | None, Option(metavar="FILE", help="A DJI SRT file, an Airdata log or a plain CSV.")
 ]

@@ -13,7 +13,8 @@ from skytally.boxes.detections import Detections
 from skytally.boxes.suppression import Suppression
 from skytally.detection import closer
 from skytally.detection.fusion import fuse, suppress_rivals
-from skytally.detection.model import CELL_PX, SHIPPED_MODEL, Candidates, Model, join_candidates
+from skytally.detection.loading import load_model
+from skytally.detection.model import CELL_PX, SHIPPED_MODEL, Candidates, join_candidates
 from skytally.detection.scales import CAR_LENGTH_M, LENGTH_M
 from skytally.detection.tiles import Tile, plan_tiles
 from skytally.errors import SkytallyError
@@ -23,8 +24,6 @@ DEFAULT_SUPPRESSION: Suppression = "linear"
 # The network is best on vehicles of up to 70 px, so three halvings reach past 400 px.
 BEST_UP_TO_PX = 70
 ZOOMS = (1.0, 0.5, 0.25, 0.125)
-TILE_CORE_PX = (1536, 1536)
-TILE_MARGIN_PX = 64
 MIN_CELL_SCORE = 0.02
 
 
@@ -52,7 +51,7 @@ class Detector:
     Args:
         score: the least score to report, from 0 to 1; by default the model's own.
         threads: how many tiles to run at once; by default one for each core.
-        model: a file written by `skytally train`; by default the shipped model.
+        model: an ONNX file from skytally or Ultralytics; by default the shipped model.
         suppression: "hard", or the "linear" or "gaussian" form of Soft-NMS.
     """
 
@@ -69,7 +68,7 @@ class Detector:
             raise SkytallyError(f"threads must be at least 1, not {threads}")
         if suppression not in get_args(Suppression):
             raise SkytallyError(f"suppression must be one of {get_args(Suppression)}")
-        self.model = Model(Path(model or SHIPPED_MODEL))
+        self.model = load_model(Path(model or SHIPPED_MODEL))
         self.score = self.model.settings.score if score is None else score
         self.threads = threads or usable_cores()
         self.suppression = suppression
@@ -87,15 +86,25 @@ class Detector:
         size_px = rgb.shape[1], rgb.shape[0]
         pending = {
             zoom: self._start(
-                level, plan_tiles((level.shape[1], len(level)), TILE_CORE_PX, TILE_MARGIN_PX), zoom
+                level,
+                plan_tiles((level.shape[1], len(level)), self.model.core_px, self.model.margin_px),
+                zoom,
             )
             for zoom, level in _pyramid(rgb, LENGTH_M[1] / gsd_m if gsd_m else np.inf)
         }
         look_closer = not gsd_m or CAR_LENGTH_M / gsd_m < closer.SMALL_LENGTH_PX
-        look = closer.plan_closer_look(_collect(pending[1.0]), size_px) if look_closer else None
+        look = (
+            closer.plan_closer_look(_collect(pending[1.0]), size_px)
+            if look_closer and self.model.knows_scales
+            else None
+        )
         if look and look.tiles:
             pending[closer.ZOOM] = self._start(rgb, look.tiles, closer.ZOOM)
-        found = fuse({zoom: _collect(tiles) for zoom, tiles in pending.items()}, look)
+        found = fuse(
+            {zoom: _collect(tiles) for zoom, tiles in pending.items()},
+            look,
+            self.model.knows_scales,
+        )
         return self._finish(suppress_rivals(found, self.suppression), size_px)
 
     def _start(self, level: np.ndarray, tiles: list[Tile], zoom: float) -> list[Future[Candidates]]:

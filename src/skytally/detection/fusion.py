@@ -30,12 +30,17 @@ def _trust(boxes: np.ndarray, zooms: np.ndarray, closer: CloserLook | None) -> n
     return np.asarray(trust / trust.max(1, keepdims=True))
 
 
-def fuse(by_zoom: dict[float, Candidates], closer: CloserLook | None) -> Candidates:
-    """Average the boxes that agree. A scale that should have seen one, and did not, lowers it."""
+def fuse(
+    by_zoom: dict[float, Candidates], closer: CloserLook | None, knows_scales: bool
+) -> Candidates:
+    """Average the boxes that agree. A scale that should have seen one, and did not, lowers it.
+
+    Without `knows_scales`, every scale is believed, and the best one gives the score.
+    """
     zooms = np.array(list(by_zoom))
     level = np.repeat(np.arange(len(zooms)), [len(one.score) for one in by_zoom.values()])
     found = join_candidates(list(by_zoom.values()))
-    trust = _trust(found.boxes, zooms, closer)[np.arange(len(level)), level]
+    trust = _trust(found.boxes, zooms, closer)[np.arange(len(level)), level] ** knows_scales
     order = np.argsort(-found.score * trust, kind="stable")
     order = order[trust[order] > 0.02]
     found, level, trust = found.take(order), level[order], trust[order]
@@ -60,7 +65,7 @@ def fuse(by_zoom: dict[float, Candidates], closer: CloserLook | None) -> Candida
     trust = _trust(boxes, zooms, closer)
     said = best * trust
     score = BEST_SCALE_SHARE * said.max(1) + (1 - BEST_SCALE_SHARE) * said.sum(1) / trust.sum(1)
-    return Candidates(boxes, score, mean(found.class_probability))
+    return Candidates(boxes, score if knows_scales else best.max(1), mean(found.class_probability))
 
 
 def suppress_rivals(found: Candidates, method: Suppression) -> Candidates:

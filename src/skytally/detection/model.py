@@ -3,12 +3,14 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from skytally.detection.runtime import open_session
 from skytally.errors import InputError
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
 
 SHIPPED_MODEL = Path(__file__).parents[1] / "models" / "vehicles.onnx"
 SHIPPED_WEIGHTS = SHIPPED_MODEL.with_suffix(".safetensors")
@@ -61,16 +63,11 @@ def join_candidates(parts: list[Candidates]) -> Candidates:
 
 
 class Model:
-    """Safe to run from several threads at once."""
+    knows_scales = True
+    core_px, margin_px = (1536, 1536), 64
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        try:
-            self._session = open_session(path.read_bytes())
-        except OSError as error:
-            raise InputError(path, error.strerror or str(error)) from error
-        except Exception as error:  # ONNX Runtime's errors share no narrower base.
-            raise InputError(path, f"not an ONNX model: {error}") from error
+    def __init__(self, path: Path, session: "InferenceSession") -> None:
+        self._session = session
         try:
             stored = json.loads(self._session.get_modelmeta().custom_metadata_map[METADATA_KEY])
             is_newer = stored["format_version"] > FORMAT_VERSION

@@ -1,6 +1,7 @@
-"""`skytally eval`: measure a model, or any detector's results, against COCO labels."""
+"""`skytally eval`: measure a model, or any detector's results, against labels."""
 
 import heapq
+import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -16,8 +17,9 @@ from skytally.jobs.parallel import map_images, photo_pixels
 from skytally.jobs.paths import PathArgument, output_folder
 from skytally.jobs.progress import Progress, no_progress
 from skytally.labels import scoring
-from skytally.labels.coco import read_coco, read_coco_results
+from skytally.labels.coco import read_coco_results
 from skytally.labels.dataset import UNKNOWN_CLASS, LabelledImage, class_names_in
+from skytally.labels.reading import read_labels, with_classes
 from skytally.labels.scoring import Matches, Rule, Scores
 from skytally.outputs.curves import draw_precision_recall
 from skytally.outputs.mistakes import Mistake, draw_mistakes
@@ -84,6 +86,8 @@ def evaluate(
     *,
     model: PathArgument | None = None,
     results: PathArgument | None = None,
+    images: PathArgument | None = None,
+    classes: str | None = None,
     score: float | None = None,
     centre_px: float | None = None,
     suppression: Suppression = DEFAULT_SUPPRESSION,
@@ -96,14 +100,16 @@ def evaluate(
     `score` is the threshold for recall, precision and counts: by default the model's own, or
     for a results file the one that counts best. `centre_px` matches by distance between centres.
     """
-    started_s = time.perf_counter()
+    started_s, scratch = time.perf_counter(), tempfile.TemporaryDirectory()
     if model and results:
         raise SkytallyError("give a model or a results file, not both")
     if centre_px is not None and not centre_px > 0:
         raise SkytallyError(f"centre_px must be above zero, not {centre_px}")
     if score is not None and not 0 <= score <= 1:
         raise SkytallyError(f"score must be from 0 to 1, not {score}")
-    label_set = read_coco(Path(labels))
+    splits = read_labels(Path(labels), Path(images) if images else None, Path(scratch.name))
+    split = next(name for name in ("", "val", "test", "train") if name in splits)
+    (label_set,) = with_classes([splits[split]], classes)
     folder = output_folder(output, "eval")
     failed: list[InputError] = []
     if results:
@@ -115,6 +121,8 @@ def evaluate(
         detector = Detector(lowest, threads, model, suppression)
         score = detector.model.settings.score if score is None else score
         scored, failed = _run_model(label_set.images, detector, progress)
+
+    failed = label_set.failed + failed
 
     def matched(rule: Rule) -> list[Matches]:
         return [scoring.match(image, found, rule) for image, found in scored]
@@ -147,6 +155,7 @@ def evaluate(
         "centre_px": centre_px,
     }
     summary = write_summary(folder, "eval", len(label_set.images), failed, facts, started_s)
+    scratch.cleanup()
     if report:
         write_page(folder, "evaluate.html", summary=summary, plot=plot, worst=worst, sheets=sheets)
     return result

@@ -5,8 +5,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from skytally.boxes.detections import Detections
 from skytally.errors import InputError, SkytallyError
+from skytally.jobs.convert import export_labels
+from skytally.labels.dataset import LabelledImage, LabelSet
+from skytally.labels.writing import WRITERS
 from skytally.outputs import gis, tables
 from skytally.outputs.archive import save_survey
 from skytally.outputs.geotiff import mosaic_paths, write_mosaics
@@ -16,7 +21,7 @@ from skytally.outputs.survey_page import write_survey_page
 from skytally.survey.counting import ZoneCount, count_zones
 from skytally.survey.result import Survey, Vehicle
 
-FORMATS = (*gis.GIS_DRIVERS, "geotiff")
+FORMATS = (*gis.GIS_DRIVERS, "geotiff", *WRITERS)
 VEHICLES_NAME = "vehicles.geojson"
 
 
@@ -35,7 +40,7 @@ def check_formats(formats: Collection[str]) -> list[str]:
     names = [name.strip().lower() for listed in formats for name in listed.split(",")]
     if unknown := set(names) - {"geojson", *FORMATS}:
         raise SkytallyError(
-            f"the format must be gpkg, kml or geotiff, not {', '.join(sorted(unknown))}"
+            f"the format must be one of {', '.join(FORMATS)}, not {', '.join(sorted(unknown))}"
         )
     return [name for name in FORMATS if name in names]
 
@@ -51,12 +56,26 @@ def _notes(survey: Survey, counts: Sequence[ZoneCount]) -> list[Note]:
     return [Note(*pair) for pair in sources_by_text.items()]
 
 
+def _as_labels(survey: Survey) -> LabelSet:
+    images: list[LabelledImage] = []
+    for source, found in zip(
+        survey.sources, survey.shown.by_source(len(survey.sources)), strict=True
+    ):
+        boxes = (found.xyxy, found.corners, found.class_name, np.zeros((0, 4)))
+        images.append(
+            LabelledImage(len(images), Path(source.name), None, source.name, False, *boxes)
+        )
+    return LabelSet("detections", images, dict(enumerate(survey.class_names)))
+
+
 def publish(
     folder: Path, survey: Survey, with_page: bool, started_s: float, absorbed: Path | None = None
 ) -> DetectResult:
     """`absorbed` is a file whose edits the survey has taken in, so that it may be rewritten."""
     counts, shown = count_zones(survey), survey.shown
     formats = survey.settings["formats"]
+    # Labels are written once, since the user goes on to correct them.
+    survey.settings["formats"] = [name for name in formats if name not in WRITERS]
     mosaics = mosaic_paths(folder, survey) if "geotiff" in formats else []
     layered = [folder / f"vehicles.{name}" for name in formats if name in gis.GIS_DRIVERS]
     optional = {
@@ -82,6 +101,13 @@ def publish(
         tables.write_counts(folder / "counts.csv", counts)
     if optional["visits.csv"]:
         tables.write_visits(folder / "visits.csv", counts)
+
+    for kind in (name for name in formats if name in WRITERS):
+        exported = export_labels(folder / f"labels-{kind}", _as_labels(survey), kind)
+        if exported.failed:
+            notes.append(
+                Note(f"only photo files go into {kind} labels", [e.source for e in exported.failed])
+            )
 
     vehicles = survey.counted if survey.map_origin else None
     names = shown.class_name.tolist() if vehicles is None else [v.class_name for v in vehicles]

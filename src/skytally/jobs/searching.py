@@ -22,7 +22,8 @@ class Searcher:
 
     @property
     def knows_sizes(self) -> bool:
-        return are_vehicles(self.detector.model.settings.class_names)
+        model = self.detector.model
+        return model.knows_scales and are_vehicles(model.settings.class_names)
 
     def shrink(self, gsd_m: float | None) -> float:
         return shrink_for(gsd_m) if gsd_m and self.knows_sizes else 1.0

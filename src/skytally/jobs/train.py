@@ -1,19 +1,22 @@
-"""`skytally train`: COCO labels in, an int8 model out."""
+"""`skytally train`: labels in, an int8 model out."""
 
 import hashlib
+import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from skytally.detection.model import SHIPPED_WEIGHTS
 from skytally.errors import InputError, SkytallyError
 from skytally.jobs.paths import PathArgument, listed_texts, output_folder
 from skytally.jobs.progress import Progress, no_progress
-from skytally.labels.coco import read_coco
+from skytally.labels.checks import without_faults
 from skytally.labels.dataset import LabelSet
+from skytally.labels.reading import read_labels, with_classes
 from skytally.outputs.curves import draw_losses, draw_precision_recall
 from skytally.outputs.pages import write_page
-from skytally.outputs.summary import write_summary
+from skytally.outputs.summary import Note, write_summary
 
 DEFAULT_MINUTES = 60.0
 
@@ -35,13 +38,29 @@ def _digest(path: Path) -> str:
         raise InputError(path, error.strerror or str(error)) from error
 
 
-def _read_sets(paths: Sequence[Path]) -> list[LabelSet]:
-    sets = [read_coco(path) for path in paths]
+def _read_sets(paths: Sequence[Path], images: Path | None, scratch: Path) -> list[LabelSet]:
+    """A split named `test` is never used."""
+    sets = [
+        one
+        for path in paths
+        for split, one in read_labels(path, images, scratch).items()
+        if split != "test"
+    ]
     names = [one.name for one in sets]
     return [
-        replace(one, name=str(path)) if names.count(one.name) > 1 else one
-        for one, path in zip(sets, paths, strict=True)
+        replace(one, name=f"{one.name} {n + 1}") if names.count(one.name) > 1 else one
+        for n, one in enumerate(sets)
     ]
+
+
+def _labels_digest(labels: LabelSet) -> str:
+    digest = hashlib.sha256()
+    for image in labels.images:
+        boxes = (image.xyxy, image.ignored_xyxy, image.class_name)
+        digest.update(
+            repr((image.path.name, image.scene, *(rows.tolist() for rows in boxes))).encode()
+        )
+    return digest.hexdigest()
 
 
 def train(
@@ -50,15 +69,19 @@ def train(
     *,
     minutes: float | None = None,
     steps: int | None = None,
-    weights: PathArgument | None = None,
+    weights: PathArgument | None = SHIPPED_WEIGHTS,
+    images: PathArgument | None = None,
+    classes: str | None = None,
     device: str | None = None,
     report: bool = True,
     progress: Progress = no_progress,
+    warn: Callable[[list[Note]], None] | None = None,
 ) -> TrainResult:
-    """Train on COCO files, or go on with the run that `output` holds.
+    """Train on labels, or go on with the run that `output` holds.
 
     `minutes` and `steps` limit the whole run, resumed parts included. `weights` is a
-    `weights.safetensors` to start from.
+    `weights.safetensors` to start from, or None for none. `warn` is told what is wrong with the
+    labels before training starts.
     """
     started_s = time.perf_counter()
     if any(limit is not None and not limit > 0 for limit in (minutes, steps)):
@@ -70,20 +93,32 @@ def train(
         raise SkytallyError(f"training needs {error.name}: install skytally[train]") from error
     paths, start_weights = list(map(Path, listed_texts(data))), Path(weights) if weights else None
     progress(0.0, "reading images")
-    store = ImageStore()
-    sets = store.load(_read_sets(paths))
-    if not sets:
-        raise store.failed[0]
-    identity = {
-        "labels": sorted(_digest(path) for path in paths),
-        "starting weights": start_weights and _digest(start_weights),
-    }
-    folder = output_folder(output, "train")
-    run = Run(folder, sets, store, identity, start_weights, device)
-    budget = Budget(minutes or (None if steps else DEFAULT_MINUTES), steps)
-    run.learn(budget, progress)
-    progress(1.0, "exporting")
-    curves, score = run.export()
+    store, budget = ImageStore(), Budget(minutes or (None if steps else DEFAULT_MINUTES), steps)
+    with tempfile.TemporaryDirectory() as scratch:
+        given = with_classes(
+            _read_sets(paths, Path(images) if images else None, Path(scratch)), classes
+        )
+        sets, faults = without_faults(store.load(given), store.size_px)
+        failed = [error for one in given for error in one.failed] + store.failed
+        if not sets:
+            raise InputError(
+                failed[0].source, f"{failed[0].reason}; --images names the images' folder"
+            )
+        notes = [Note(*pair) for pair in faults.items()]
+        unread = (
+            [Note("cannot be read, and was left out", [e.source for e in failed])] if failed else []
+        )
+        if warn:
+            warn(notes + unread)
+        identity = {
+            "labels": sorted(map(_labels_digest, given)),
+            "starting weights": start_weights and _digest(start_weights),
+        }
+        folder = output_folder(output, "train")
+        run = Run(folder, sets, store, identity, start_weights, device)
+        run.learn(budget, progress)
+        progress(1.0, "exporting")
+        curves, score = run.export()
 
     history = run.trainer.history
     ap50 = {name: float(curve.mean()) for name, curve in curves.items()}
@@ -96,11 +131,12 @@ def train(
         "steps": history.steps,
         "training_seconds": round(history.seconds, 1),
         "score": score,
+        "notes": [vars(note) for note in notes],
         "validation_ap50": ap50,
         "validation_scenes": sorted({i.scene for one in run.validation_sets for i in one.images}),
         "settings": {"minutes": budget.minutes, "steps": steps, "weights": weights},
     }
-    summary = write_summary(folder, "train", len(paths), store.failed, facts, started_s)
+    summary = write_summary(folder, "train", len(paths), failed, facts, started_s)
     if report:
         write_page(folder, "train.html", summary=summary, plots=plots)
-    return TrainResult(run.model_path, run.weights_path, history.steps, score, ap50, store.failed)
+    return TrainResult(run.model_path, run.weights_path, history.steps, score, ap50, failed)

@@ -54,7 +54,7 @@ def _is_region(annotation: dict[str, Any]) -> bool:
     return bool(int(annotation.get("iscrowd") or 0))
 
 
-def _image_folder(path: Path, file_name: str) -> Path:
+def _image_folder(path: Path, file_names: list[str]) -> Path:
     """Beside the labels, or where the usual layouts keep their images."""
     above, split = path.parent / "..", path.stem.removeprefix("instances_")
     usual = (
@@ -64,9 +64,8 @@ def _image_folder(path: Path, file_name: str) -> Path:
         above / "images",
         above,
     )
-    found = (
-        one for one in (path.parent, *usual) if os.path.isfile(one / file_name.replace("\\", "/"))
-    )
+    names = [name.replace("\\", "/") for name in file_names]
+    found = (one for one in (path.parent, *usual) if any(os.path.isfile(one / n) for n in names))
     return next(found, path.parent)
 
 
@@ -112,7 +111,7 @@ def _by_image(
     return by_image
 
 
-def read_coco(path: Path) -> LabelSet:
+def read_coco(path: Path, image_folder: Path | None = None) -> LabelSet:
     """Read a COCO label file."""
     with _parsed_json(path, "COCO label file") as content:
         if not isinstance(content, dict):
@@ -126,7 +125,9 @@ def read_coco(path: Path) -> LabelSet:
         if not image_ids:
             raise InputError(path, "it lists no images")
         by_image = _by_image(content["annotations"], image_ids, names)
-        folder = _image_folder(path, content["images"][0]["file_name"])
+        folder = image_folder or _image_folder(
+            path, [one["file_name"] for one in content["images"]]
+        )
         images = [_image(one, by_image[one["id"]], names, folder) for one in content["images"]]
     return LabelSet(
         f"{path.resolve().parent.name}/{path.stem}", _without_upright_outlines(images), names

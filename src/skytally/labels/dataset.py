@@ -1,7 +1,7 @@
 """Labelled images, whatever format they came in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +25,10 @@ class LabelledImage:
     class_name: np.ndarray  # (N,)
     ignored_xyxy: np.ndarray  # (M, 4) regions that count neither for nor against
 
+    def with_boxes(self, is_kept: np.ndarray) -> "LabelledImage":
+        boxes = {"xyxy": self.xyxy, "corners": self.corners, "class_name": self.class_name}
+        return replace(self, **{name: rows[is_kept] for name, rows in boxes.items()})
+
     def read(self) -> np.ndarray:
         rgb = read_photo(self.path)
         height, width, _ = rgb.shape
@@ -39,6 +43,8 @@ class LabelSet:
     name: str
     images: Sequence[LabelledImage]
     class_by_id: dict[int, str]
+    failed: list[InputError] = field(default_factory=list)  # label files that could not be read
+    is_validation: bool = False  # by its maker's word
 
     @property
     def box_count(self) -> int:

@@ -42,3 +42,19 @@ def draw_precision_recall(path: Path, curves: Mapping[str, np.ndarray]) -> Path:
         text.set_parse_math(False)
     axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1.02))
     return _save(figure, path)
+
+
+def draw_anchors(
+    path: Path, sizes: np.ndarray, anchors: np.ndarray, curves: Mapping[str, Sequence[float]]
+) -> Path:
+    figure = Figure(figsize=(9, 4), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    left.plot(*sizes[:: len(sizes) // 5000 + 1].T, ".", markersize=2, alpha=0.4)
+    left.plot(*anchors.T, "kx", markersize=9)
+    left.set(xlabel="width (px)", ylabel="height (px)")
+    for name, mean_ious in curves.items():
+        right.plot(range(1, len(mean_ious) + 1), mean_ious, "o-", label=name)
+    right.axvline(len(anchors), color="grey")
+    right.set(xlabel="anchors", ylabel="mean IoU")
+    right.legend()
+    return _save(figure, path)

@@ -59,6 +59,11 @@ def orientation_of(photo: Image.Image) -> int:
     return int(orientation) if orientation in range(1, 9) else 1
 
 
+def shown_size_px(photo: Image.Image) -> tuple[int, int]:
+    # Pillow already gives a TIFF's size as shown.
+    return photo.size[::-1] if orientation_of(photo) > 4 and photo.format != "TIFF" else photo.size
+
+
 def _turned(rgb: np.ndarray, orientation: int) -> np.ndarray:
     if orientation > 4:
         rgb = cv2.transpose(rgb)

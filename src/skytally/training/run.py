@@ -24,6 +24,7 @@ from skytally.training.trainer import Trainer
 from skytally.training.validation import curves_at_half, validate
 
 CHECKPOINT_EVERY_S = 20.0
+FINE_TUNING_RATE_SHARE = 0.4
 # Validation is dear on a CPU, so it comes a few times in a run, and not often in a short one.
 VALIDATIONS, MIN_VALIDATION_GAP_S = 6, 120.0
 
@@ -72,6 +73,7 @@ class Run:
         self.trainer = Trainer(
             network, self.training_sets, store, self.class_names, _device(device)
         )
+        self.trainer.peak_rate *= FINE_TUNING_RATE_SHARE if start_weights else 1
         if self._checkpoint_path.exists():
             self.trainer.resume(self._checkpoint_path, identity)
 

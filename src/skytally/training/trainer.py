@@ -61,7 +61,7 @@ class Trainer:
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.averaged = copy.deepcopy(self.network).eval()
         self.history = History()
-        self.done_share = 0.0
+        self.done_share, self.peak_rate = 0.0, PEAK_RATE
         self._device = device
         self._use_bfloat16 = _has_fast_bfloat16(device)
         self._optimizer = Optimizer(self.network)
@@ -122,7 +122,7 @@ class Trainer:
         torch.stack(list(losses.parts.values())).sum().backward()
         warmth = min(1.0, self.history.steps / WARM_UP_STEPS)
         cooling = min(1.0, 1.25 * (1 - self.done_share))
-        self._optimizer.step(PEAK_RATE * warmth * cooling, self.history.steps)
+        self._optimizer.step(self.peak_rate * warmth * cooling, self.history.steps)
         if self.history.steps % AVERAGE_EVERY_STEPS == 0:
             self._average()
         one_per_crop = {index: cell for index, *cell in losses.mistaken_cells.tolist()}

@@ -1,0 +1,51 @@
+"""The commands that prepare models and labels."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+import skytally
+from skytally.cli import options
+from skytally.cli.terminal import finish, printable
+
+
+def convert(
+    source: Annotated[Path, Argument(metavar="LABELS|MODEL.cfg")],
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR|MODEL.onnx")],
+    weights: Annotated[Path | None, Argument(metavar="[MODEL.weights]")] = None,
+    format: Annotated[
+        Literal["coco", "yolo", "yolo-obb", "dota", "voc"], Option(help="For labels.")
+    ] = "coco",
+    images: options.Images = None,
+    classes: options.Classes = None,
+    names: Annotated[str | None, Option(metavar="A,B", help="A Darknet model's classes.")] = None,
+) -> None:
+    """Turn a Darknet model into ONNX, or labels into another format."""
+    if weights:
+        listed = [name.strip() for name in names.split(",")] if names else None
+        result = skytally.convert_darknet(source, weights, output, names=listed)
+    else:
+        result = skytally.convert_labels(
+            source, output, format=format, images=images, classes=classes
+        )
+    for path in result.written:
+        typer.echo(printable(f"Wrote {path.absolute()}"))
+    finish(result.failed, did_any=bool(result.written))
+
+
+def anchors(
+    data: Annotated[list[Path], Argument(metavar="DATA...", help="Labels, in any format.")],
+    output: options.Output,
+    k: Annotated[int | None, Option("--k", help="How many. Default: at the curve's elbow.")] = None,
+    images: options.Images = None,
+    classes: options.Classes = None,
+    report: options.Report = True,
+) -> None:
+    """Cluster label sizes into anchor boxes."""
+    result = skytally.anchors(data, output, k=k, images=images, classes=classes, report=report)
+    for name, found in result.by_seeding.items():
+        sizes = ", ".join(f"{width:.0f},{height:.0f}" for width, height in found.sizes_px)
+        typer.echo(f"{name}: mean IoU {found.mean_iou:.3f}; anchors = {sizes}")
+    finish(result.failed)

@@ -1,0 +1,98 @@
+"""`skytally convert`: Darknet models to ONNX, and labels from one format to another."""
+
+import secrets
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+
+from skytally.errors import InputError, SkytallyError
+from skytally.jobs.paths import PathArgument
+from skytally.labels.dataset import LabelSet
+from skytally.labels.reading import read_labels, with_classes
+from skytally.labels.writing import WRITERS, write_labels
+from skytally.sources.inputs import DRAWN_MARKER
+from skytally.sources.photos import opened_photo, shown_size_px
+
+
+@dataclass(frozen=True)
+class ConvertResult:
+    written: list[Path]
+    failed: list[InputError]
+
+
+def convert_darknet(
+    cfg: PathArgument,
+    weights: PathArgument,
+    output: PathArgument,
+    *,
+    names: Sequence[str] | None = None,
+) -> ConvertResult:
+    """Without `names`, a model of one class finds `vehicle`, and others are numbered."""
+    try:
+        from skytally.training.darknet import Darknet, Head
+        from skytally.training.darknet_export import save_darknet
+        from skytally.training.darknet_files import read_cfg
+    except ModuleNotFoundError as error:
+        raise SkytallyError(f"converting needs {error.name}: install skytally[train]") from error
+    if Path(output).suffix.lower() != ".onnx":
+        raise InputError(output, "the converted model's name must end in .onnx")
+    network = Darknet(read_cfg(Path(cfg)), str(cfg))
+    class_counts = {layer.class_count for layer in network.layers if isinstance(layer, Head)}
+    if len(class_counts) != 1 or (names and {len(names)} != class_counts):
+        raise InputError(
+            cfg,
+            f"its heads have {sorted(class_counts)} classes; it needs a head, and a name for each",
+        )
+    network.load_weights(Path(weights))
+    numbered = [f"class {number}" for number in range(*class_counts)]
+    save_darknet(Path(output), network, names or (numbered if len(numbered) > 1 else ["vehicle"]))
+    return ConvertResult([Path(output)], [])
+
+
+def export_labels(folder: Path, labels: LabelSet, kind: str) -> ConvertResult:
+    """Whole or not at all. A folder that is there may hold corrections, so the name is numbered."""
+    images, failed = [], list(labels.failed)
+    for image in labels.images:
+        try:
+            with opened_photo(image.path) as photo:
+                images.append(replace(image, size_px=shown_size_px(photo)))
+        except InputError as error:
+            failed.append(error)
+    if not images:
+        return ConvertResult([], failed)
+    draft = folder.with_name(f".{secrets.token_hex(6)}.part")
+    try:
+        write_labels(draft, replace(labels, images=images), kind)
+        (draft / DRAWN_MARKER).touch()
+        names = (folder.with_name(f"{folder.name}-{n}") if n > 1 else folder for n in count(1))
+        return ConvertResult(
+            [draft.rename(next(name for name in names if not name.exists()))], failed
+        )
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def convert_labels(
+    labels: PathArgument,
+    output: PathArgument,
+    *,
+    format: str = "coco",
+    images: PathArgument | None = None,
+    classes: str | None = None,
+) -> ConvertResult:
+    """Write each split of `labels` to a folder of its own in `output`."""
+    if format not in WRITERS:
+        raise SkytallyError(f"the format must be one of {', '.join(WRITERS)}, not {format}")
+    with tempfile.TemporaryDirectory() as scratch:
+        sets = read_labels(Path(labels), Path(images) if images else None, Path(scratch))
+        pairs = zip(sets, with_classes(list(sets.values()), classes), strict=True)
+        results = [
+            export_labels(Path(output, f"{format}-{split}".rstrip("-")), one, format)
+            for split, one in pairs
+        ]
+    return ConvertResult(
+        [p for one in results for p in one.written], [e for one in results for e in one.failed]
+    )

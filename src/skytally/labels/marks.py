@@ -1,0 +1,40 @@
+"""One labelled object, as the readers of each format hand it over."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from skytally.boxes.oriented import corners_from_xyxy, xyxy_from_corners
+from skytally.labels.dataset import LabelledImage
+
+
+class Mark(NamedTuple):
+    class_name: str | None  # None for a region to ignore
+    corners: np.ndarray  # (4, 2) pixel edges
+    is_oriented: bool
+
+
+def upright(class_name: str | None, x1: float, y1: float, x2: float, y2: float) -> Mark:
+    if x2 < x1 or y2 < y1:
+        raise ValueError("the box has a negative width or height")
+    return Mark(class_name, corners_from_xyxy(np.array([[x1, y1, x2, y2]]))[0], False)
+
+
+def labelled_image(number: int, path: Path, scene: str, marks: Sequence[Mark]) -> LabelledImage:
+    boxes = [mark for mark in marks if mark.class_name is not None]
+    corners = np.reshape([mark.corners for mark in boxes], (-1, 4, 2))
+    regions = np.reshape([mark.corners for mark in marks if mark.class_name is None], (-1, 4, 2))
+    is_oriented = np.array([mark.is_oriented for mark in boxes], bool)
+    return LabelledImage(
+        id=number,
+        path=path,
+        size_px=None,
+        scene=scene,
+        is_nadir=False,
+        xyxy=xyxy_from_corners(corners),
+        corners=np.where(is_oriented[:, None, None], corners, np.nan),
+        class_name=np.array([str(mark.class_name).strip().lower() for mark in boxes], str),
+        ignored_xyxy=xyxy_from_corners(regions),
+    )

@@ -1,0 +1,49 @@
+"""Pascal VOC files, with roLabelImg's turned boxes."""
+
+import math
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError
+
+import numpy as np
+from defusedxml import ElementTree
+
+from skytally.boxes.oriented import corners_from_oriented
+from skytally.errors import InputError
+from skytally.labels.marks import Mark, upright
+
+
+def _numbers(box: Element, *keys: str) -> list[float]:
+    numbers = [float(box.findtext(key) or "nan") for key in keys]
+    if not all(map(math.isfinite, numbers)):
+        raise ValueError(f"its box needs {', '.join(keys)}")
+    return numbers
+
+
+def _mark(thing: Element) -> Mark:
+    name = (
+        None if (thing.findtext("difficult") or "").strip() == "1" else thing.findtext("name", "")
+    )
+    if (turned := thing.find("robndbox")) is not None:
+        x, y, width, height, angle_rad = _numbers(turned, "cx", "cy", "w", "h", "angle")
+        box = np.array([[x, y, height, width, math.degrees(angle_rad)]])
+        return Mark(name, corners_from_oriented(box)[0], True)
+    if (box_element := thing.find("bndbox")) is None:
+        raise ValueError("it has no bndbox")
+    x1, y1, x2, y2 = _numbers(box_element, "xmin", "ymin", "xmax", "ymax")
+    return upright(name, max(x1 - 1, 0), max(y1 - 1, 0), x2, y2)  # VOC counts pixels from 1.
+
+
+def read_voc(path: Path) -> list[Mark]:
+    try:
+        root = ElementTree.parse(path).getroot()
+    except (ParseError, ValueError, LookupError) as error:
+        raise InputError(path, f"not XML: {error}") from error
+    if root.tag != "annotation":
+        raise InputError(path, "not a Pascal VOC file")
+    marks = []
+    for number, thing in enumerate(root.findall("object"), 1):
+        try:
+            marks.append(_mark(thing))
+        except ValueError as error:
+            raise InputError(path, f"object {number}: {error}") from error
+    return marks

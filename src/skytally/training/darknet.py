@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from skytally.errors import InputError
 from skytally.training.darknet_files import Section
@@ -160,11 +159,7 @@ class Darknet(nn.Module):
             result = layer(sum(inputs[1:], inputs[0]))
             rows += [result] if isinstance(layer, Head) else []
             outputs.append(inputs[0] if isinstance(layer, Head) else result)
-        return (
-            torch.cat(rows, 1)
-            if rows
-            else functional.adaptive_avg_pool2d(outputs[-1], 1).flatten(1)
-        )
+        return torch.cat(rows, 1)
 
     def stored_tensors(self) -> Iterator[list[Tensor]]:
         """Each convolution's, in the order of a `.weights` file."""

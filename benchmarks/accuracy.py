@@ -34,7 +34,9 @@ def main():
                 f" | {as_float.all_as_one.ap50:.3f} | {scores.recall:.2f}"
                 f" | {scores.precision:.2f} |"
             )
-        empty = skytally.detect(VEHICLES / "no-vehicles", folder, report=False).detections
+        empty = skytally.detect(
+            VEHICLES / "no-vehicles", f"{folder}/empty", report=False
+        ).detections
         print(f"\nFalse alarms on {len(empty)} crops: {sum(map(len, empty.values()))}")
 
 

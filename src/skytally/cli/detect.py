@@ -76,7 +76,7 @@ def detect(
     ] = None,
     model: options.ModelFile = None,
     threads: options.Threads = None,
-    suppression: options.Suppression = "linear",
+    suppression: options.Suppression = "gaussian",
     annotate: Annotated[bool, Option("--annotate", help="Save pictures with boxes.")] = False,
     report: options.Report = True,
 ) -> None:

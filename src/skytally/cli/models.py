@@ -70,7 +70,7 @@ def evaluate(
     centre_px: Annotated[
         float | None, Option(metavar="PX", help="Match centres this near, not by overlap.")
     ] = None,
-    suppression: options.Suppression = "linear",
+    suppression: options.Suppression = "gaussian",
     threads: options.Threads = None,
     report: options.Report = True,
 ) -> None:

@@ -20,7 +20,7 @@ from skytally.detection.tiles import Tile, plan_tiles
 from skytally.errors import SkytallyError
 from skytally.sources.photos import read_photo
 
-DEFAULT_SUPPRESSION: Suppression = "linear"
+DEFAULT_SUPPRESSION: Suppression = "gaussian"
 # The network is best on vehicles of up to 70 px, so three halvings reach past 400 px.
 BEST_UP_TO_PX = 70
 ZOOMS = (1.0, 0.5, 0.25, 0.125)

@@ -17,6 +17,8 @@ LEVEL_SIGMA_M = 0.7
 MAX_SIGMAS = 3.3
 # Bays are 2.5 m wide, so whatever the doubt, nothing joins from as far as the next one.
 MAX_SIDEWAYS_M = 1.5
+# Other views of a vehicle score a little under its best; this share of it is full agreement.
+FULL_BACKING = 0.85
 _NEIGHBOURS, _REACH_M, _ROUNDS = 8, 6.0, 3
 # A photo should have shown a vehicle that stands this far inside its edge.
 _INSET_DEG = 2.5 / 111_000
@@ -99,7 +101,7 @@ def agreed_scores(
     batch_of_source: np.ndarray,
     covered: np.ndarray,
 ) -> np.ndarray:
-    """The mean of the better half of the photos that should show each group; a miss counts 0.
+    """Each group's best score, as far as the better half of the photos that cover it agree.
 
     Half, because trees and buildings hide a parked car from some sides. A false alarm or a moving
     car is in too few of them.
@@ -114,4 +116,7 @@ def agreed_scores(
     counted = np.maximum((chances + 1) // 2, chances.clip(1, 2))
     order = np.lexsort((-seen.score, group))
     rank = np.arange(len(order)) - np.searchsorted(group[order], group[order])
-    return np.bincount(group[order], seen.score[order] * (rank < counted[group[order]])) / counted
+    backing = (
+        np.bincount(group[order], seen.score[order] * (rank < counted[group[order]])) / counted
+    )
+    return np.minimum(seen.score[order][rank == 0], backing / FULL_BACKING)

@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
+from skytally.boxes.overlap import touching_pairs
+from skytally.boxes.suppression import leaders
 from skytally.detection.scales import could_be_vehicles
 from skytally.geo.earth import MapFrame, unwrapped
 from skytally.geo.placement import CameraPlacement
@@ -18,6 +20,7 @@ from skytally.survey.views import View, coverage, grid_px, measure
 
 # How wrong a scale may be: one that nothing has checked, and any other.
 UNCHECKED_SLACK, SLACK = 1.5, 1.0
+MIN_APART_M = 1.2
 SURE_SCORE, MIN_SURE_BOXES = 0.8, 3
 WRONG_SCALE = (
     "the vehicles are the wrong size for its scale, so nothing is placed or measured;"
@@ -44,6 +47,17 @@ def drop_impossible_sizes(view: View) -> None:
         view.notes.append(WRONG_SCALE)
     else:
         view.keep(fits)
+        _drop_twins(view)
+
+
+def _drop_twins(view: View) -> None:
+    """A second, weaker box on one car would split its sightings, since one photo's never merge."""
+    first, second = touching_pairs(view.found.xyxy)
+    centre_px = view.corners.mean(1)
+    m_per_px = measure(view).size_m[:, 1] / view.found.oriented[:, 3]
+    apart_m = np.linalg.norm(centre_px[first] - centre_px[second], axis=1) * m_per_px[first]
+    is_twin, rows = apart_m < MIN_APART_M, np.arange(len(centre_px))
+    view.keep(leaders(len(rows), first[is_twin], second[is_twin]) == rows)
 
 
 def map_origin(views: Sequence[View]) -> tuple[float, float] | None:

@@ -6,6 +6,7 @@ tiles at the size of a distant car, and a network that has never met them counts
 
 import functools
 import random
+import string
 from collections.abc import Callable
 
 import cv2
@@ -121,6 +122,58 @@ def _pattern(chance: Chance) -> Layer:
     return cv2.blur(light, (2, 2))[..., None] * colour, cover
 
 
+def _stacks(chance: Chance) -> Layer:
+    """Planks, pallets and blocks, as on a building site."""
+    rgba = np.zeros((_SIDE_PX, _SIDE_PX, 4), np.uint8)
+    for centre in chance.uniform(0, _SIDE_PX, (chance.integers(15, 50), 2)):
+        length_px, angle_deg = _log_uniform(chance, 10, 60), chance.uniform(0, 180)
+        colour, count = (
+            _tint(chance, _STONE_COLOURS) * chance.uniform(0.8, 1.3),
+            chance.integers(1, 9),
+        )
+        width_px = length_px * (chance.uniform(0.7, 1) if count < 3 else chance.uniform(0.07, 0.2))
+        across = np.array([np.cos(np.radians(angle_deg)), np.sin(np.radians(angle_deg))])
+        for number in range(count):
+            place = centre + across * number * (width_px + 1) + chance.normal(0, 1, 2)
+            box = np.array([[*place, length_px, width_px, angle_deg + chance.normal(0, 4)]])
+            _fill(rgba, corners_from_oriented(box)[0], colour * chance.uniform(0.75, 1.15))
+    return _layer(rgba, chance)
+
+
+def _paint(chance: Chance) -> Layer:
+    """Words on a road or over the picture, and rows of dashes."""
+    mask = np.zeros((_SIDE_PX, _SIDE_PX), np.uint8)
+    for top in range(20, _SIDE_PX, chance.integers(35, 80)):
+        size_px, left, kind = (
+            int(_log_uniform(chance, 8, 30)),
+            chance.integers(0, 100),
+            chance.random(),
+        )
+        line_px = 1 + size_px // chance.integers(9, 30)
+        if kind < 0.45:
+            text = "".join(
+                chance.choice(list(string.ascii_letters + string.digits * 4 + " .:/" * 5), 40)
+            )
+            cv2.putText(
+                mask, text, (left, top), int(chance.integers(5)), size_px / 24, 255, line_px
+            )
+            continue
+        for x in range(
+            left, _SIDE_PX, int(size_px * (1.2 if kind < 0.75 else chance.uniform(1.6, 3)))
+        ):
+            if kind < 0.75:  # Strokes in a square, as many scripts have.
+                ends = chance.integers(0, 5, (chance.integers(4, 9), 2, 2)) * size_px // 4
+                ends[::2, 1, 1], ends[1::4, 1, 0] = ends[::2, 0, 1], ends[1::4, 0, 0]
+                cv2.polylines(
+                    mask, list(np.add(ends, (x, top)).astype(np.int32)), False, 255, line_px
+                )
+            else:
+                mask[top : top + size_px // 3, x : x + size_px] = 255
+    edged = cv2.dilate(mask, np.ones((3, 3))) if chance.random() < 0.4 else mask
+    colour = chance.choice(((255, 255, 255), (215, 215, 210), (235, 205, 80)))
+    return (mask / np.maximum(edged, 1))[..., None] * colour, edged / np.float32(255)
+
+
 _THINGS: tuple[Callable[[Chance], Layer], ...] = (
     _stones,
     _stones,
@@ -128,6 +181,11 @@ _THINGS: tuple[Callable[[Chance], Layer], ...] = (
     _relief,
     _relief,
     _pattern,
+    _stacks,
+    _stacks,
+    _paint,
+    _paint,
+    _paint,
 )
 
 
@@ -139,10 +197,11 @@ def _sheet(seed: int) -> tuple[np.ndarray, np.ndarray]:
     shade: np.ndarray = np.zeros((_SIDE_PX, _SIDE_PX), np.float32)
     cover = shade
     kind = chance.random()
-    if kind < 0.75:
-        paint, cover = _THINGS[chance.integers(len(_THINGS))](chance)
-        shade = np.roll(cover, chance.integers(1, 9, 2), (0, 1))
-    if kind > 0.55:
+    if kind < 0.85:
+        draw = _THINGS[chance.integers(len(_THINGS))]
+        paint, cover = draw(chance)
+        shade = shade if draw is _paint else np.roll(cover, chance.integers(1, 9, 2), (0, 1))
+    if kind > 0.7:
         leaves = _fractal(chance, _log_uniform(chance, 2.5, 10), 200, chance.uniform(0.1, 0.6))
         dapple = (leaves - chance.uniform(-0.5, 0.9)) * _log_uniform(chance, 2, 10)
         shade = np.maximum(shade, dapple.clip(0, 1))

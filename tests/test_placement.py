@@ -16,7 +16,7 @@ from skytally.geo.lens import Lens
 from skytally.geo.placement import CameraPlacement, Doubt
 from skytally.geo.terrain import Relief, Terrain
 from skytally.sources.tags import read_tags
-from skytally.survey.placing import Hints, place_photo
+from skytally.survey.placing import Given, place_photo
 
 WIDE = Lens((1368, 912), (912, 910), (682, 462), (-0.264, 0.102, 0.0007, 0.0003, -0.0258))
 PLAIN = Lens((200, 100), (100, 100), (100, 50))
@@ -166,7 +166,7 @@ def test_oblique_photos_land_on_their_surface_model(data):
     for pose in read_rows(folder / "poses.csv"):
         (px, lonlat), surveyed = surveyed_pixels(folder, pose), surveyed_camera(folder, pose)
         tagged, _ = place_photo(
-            read_tags(folder / pose["file"]), Hints(terrain=Terrain(folder / "dsm.tif"))
+            read_tags(folder / pose["file"]), Given(terrain=Terrain(folder / "dsm.tif"))
         )
         from_poses_m.extend(np.linalg.norm(offsets_en_m(lonlat, surveyed.lonlat(px)), axis=1))
         from_tags_m.extend(np.linalg.norm(offsets_en_m(lonlat, tagged.lonlat(px)), axis=1))

@@ -17,8 +17,9 @@ LEVEL_SIGMA_M = 0.7
 MAX_SIGMAS = 3.3
 # Bays are 2.5 m wide, so whatever the doubt, nothing joins from as far as the next one.
 MAX_SIDEWAYS_M = 1.5
-# Other views of a vehicle score a little under its best; this share of it is full agreement.
-FULL_BACKING = 0.85
+# Other views back a sighting fully if they score this share of it: they saw it, if less well.
+FULL_BACKING = 0.5
+UNBACKED_SHARE = 0.8  # of the mean over the views
 _NEIGHBOURS, _REACH_M, _ROUNDS = 8, 6.0, 3
 # A photo should have shown a vehicle that stands this far inside its edge.
 _INSET_DEG = 2.5 / 111_000
@@ -116,7 +117,7 @@ def agreed_scores(
     counted = np.maximum((chances + 1) // 2, chances.clip(1, 2))
     order = np.lexsort((-seen.score, group))
     rank = np.arange(len(order)) - np.searchsorted(group[order], group[order])
-    backing = (
-        np.bincount(group[order], seen.score[order] * (rank < counted[group[order]])) / counted
-    )
-    return np.minimum(seen.score[order][rank == 0], backing / FULL_BACKING)
+    best = seen.score[order][rank == 0]
+    total = np.bincount(group[order], seen.score[order] * (rank < counted[group[order]]))
+    others = np.where(counted > 1, (total - best) / np.maximum(counted - 1, 1), best)
+    return np.clip(others / FULL_BACKING, UNBACKED_SHARE * total / counted, best)

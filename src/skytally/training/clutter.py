@@ -149,13 +149,13 @@ def _paint(chance: Chance) -> Layer:
             chance.integers(0, 100),
             chance.random(),
         )
-        line_px = 1 + size_px // chance.integers(9, 30)
+        line_px = 1 + size_px // int(chance.integers(9, 30))
         if kind < 0.45:
             text = "".join(
                 chance.choice(list(string.ascii_letters + string.digits * 4 + " .:/" * 5), 40)
             )
             cv2.putText(
-                mask, text, (left, top), int(chance.integers(5)), size_px / 24, 255, line_px
+                mask, text, (int(left), top), int(chance.integers(5)), size_px / 24, 255, line_px
             )
             continue
         for x in range(

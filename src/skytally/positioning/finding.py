@@ -144,7 +144,9 @@ class Finder:
     def settled(self) -> Found | None:
         """Judged as it was found, since more tries would also flatter a chance match."""
         found, frame = self.found, self._frame
-        if found is None or not found.is_sure:
+        # One scale for the whole frame says that it looks straight down.
+        is_level = frame.hints.metres_per_pixel and frame.hints.pitch_deg is None
+        if found is None or not found.is_sure or is_level:
             return found
         fit = settle(self._index, frame, found.fit)
         if len(fit.points) < _WELL_COVERED_PATCHES:  # Perhaps only its middle fits the tilt.

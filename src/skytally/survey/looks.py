@@ -12,7 +12,7 @@ CROP_SIZE_PX, CROP_VEHICLE_PX = (104, 64), 72
 _BODY = (slice(21, 43), slice(18, 86))
 _BODY_SIZE = (17, 5)
 # How brightness, colour and pattern differ for one vehicle: from one view, and per unit of lean.
-_SIGMA, _SIGMA_PER_LEAN = np.array([0.16, 0.05, 0.33]), np.array([0.5, 0.1, 1.0])
+_SIGMA, _SIGMA_PER_LEAN = np.array([0.16, 0.05, 0.33]), np.array([0.75, 0.15, 1.5])
 _COMPARED_PAIRS = 3
 
 

@@ -27,7 +27,7 @@ def _flies_again(
         frame.project(np.array([one.camera_lonlat for one in part])) for part in (earlier, later)
     )
     round_m = _STRIP_GAP * reach_m / 2
-    flown = shapely.union_all(shapely.buffer(shapely.points(before), round_m, 4)).buffer(
+    flown = shapely.union_all(shapely.buffer(shapely.points(before), round_m, quad_segs=4)).buffer(
         stray * reach_m - round_m
     )
     return bool(shapely.contains_xy(flown, *after.T).mean() > MIN_REPEATED_SHARE)

@@ -15,5 +15,9 @@ class InputError(SkytallyError):
         self.source = str(source)
         self.reason = reason
 
+    @classmethod
+    def from_os(cls, source: str | PathLike[str], error: OSError) -> "InputError":
+        return cls(source, error.strerror or str(error))
+
     def __str__(self) -> str:
         return f"{self.source}: {self.reason}"

@@ -5,20 +5,20 @@ import shapely
 
 
 def upright_area(xyxy: np.ndarray) -> np.ndarray:
-    return np.asarray((xyxy[..., 2] - xyxy[..., 0]) * (xyxy[..., 3] - xyxy[..., 1]))
+    return (xyxy[..., 2] - xyxy[..., 0]) * (xyxy[..., 3] - xyxy[..., 1])
 
 
 def upright_intersection(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Shared area of (..., 4) boxes, which broadcast against each other."""
     low = np.maximum(first[..., :2], second[..., :2])
     sides = (np.minimum(first[..., 2:], second[..., 2:]) - low).clip(min=0)
-    return np.asarray(sides[..., 0] * sides[..., 1])
+    return sides[..., 0] * sides[..., 1]
 
 
 def upright_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     shared = upright_intersection(first, second)
     union = upright_area(first) + upright_area(second) - shared
-    return np.asarray(shared / np.maximum(union, 1e-12))
+    return shared / np.maximum(union, 1e-12)
 
 
 def oriented_intersection(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -37,10 +37,10 @@ def oriented_intersection(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     shrink = np.sqrt(length * width / (along * across))
 
     def shared(offset: np.ndarray, side: np.ndarray, other: np.ndarray) -> np.ndarray:
-        return np.asarray(((side + other) / 2 - np.abs(offset)).clip(0, np.minimum(side, other)))
+        return ((side + other) / 2 - np.abs(offset)).clip(0, np.minimum(side, other))
 
     shared_along = shared(dx * sin - dy * cos, first[:, 2], along * shrink)
-    return np.asarray(shared_along * shared(dx * cos + dy * sin, first[:, 3], across * shrink))
+    return shared_along * shared(dx * cos + dy * sin, first[:, 3], across * shrink)
 
 
 def touching_pairs(xyxy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,8 +1,10 @@
 """Find the vehicles in one image of any size."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -72,7 +74,9 @@ class Detector:
         self.score = self.model.settings.score if score is None else score
         self.threads = threads or usable_cores()
         self.suppression = suppression
-        self._pools: dict[int, ThreadPoolExecutor] = {}
+        self._pools = defaultdict[int, ThreadPoolExecutor](
+            partial(ThreadPoolExecutor, self.threads)
+        )
 
     def __call__(
         self, image: np.ndarray | str | os.PathLike[str], gsd_m: float | None = None
@@ -109,7 +113,7 @@ class Detector:
 
     def _start(self, level: np.ndarray, tiles: list[Tile], zoom: float) -> list[Future[Candidates]]:
         # A forked child inherits a pool but not its threads.
-        pool = self._pools.setdefault(os.getpid(), ThreadPoolExecutor(self.threads))
+        pool = self._pools[os.getpid()]
         return [pool.submit(self._search_tile, level, tile, zoom) for tile in tiles]
 
     def _search_tile(self, level: np.ndarray, tile: Tile, zoom: float) -> Candidates:

@@ -27,7 +27,7 @@ def _trust(boxes: np.ndarray, zooms: np.ndarray, closer: CloserLook | None) -> n
     trust = np.interp(np.maximum(boxes[:, 4:5], boxes[:, 5:6]) * zooms, *TRUST_BY_LENGTH_PX)
     if closer:
         trust[:, zooms > 1] *= closer.covers(boxes)[:, None]
-    return np.asarray(trust / trust.max(1, keepdims=True))
+    return trust / trust.max(1, keepdims=True)
 
 
 def fuse(

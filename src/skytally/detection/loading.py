@@ -13,7 +13,7 @@ def load_model(path: Path) -> Model | YoloModel:
     try:
         session = open_session(path.read_bytes())
     except OSError as error:
-        raise InputError(path, error.strerror or str(error)) from error
+        raise InputError.from_os(path, error) from error
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
         raise InputError(path, f"not an ONNX model: {error}") from error
     is_ours = METADATA_KEY in session.get_modelmeta().custom_metadata_map

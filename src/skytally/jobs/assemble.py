@@ -11,6 +11,7 @@ from skytally.boxes.suppression import leaders
 from skytally.detection.scales import could_be_vehicles
 from skytally.geo.earth import MapFrame, unwrapped
 from skytally.geo.placement import CameraPlacement
+from skytally.jobs.search_photos import PREVIEWS
 from skytally.outputs.mosaic import draw_mosaics
 from skytally.outputs.sheets import pack_sheets
 from skytally.survey.result import Source, Survey, Visit
@@ -65,9 +66,7 @@ def map_origin(views: Sequence[View]) -> tuple[float, float] | None:
     located = [view for view in views if view.is_located and view.placement]
     for view in located[len(located) // 2 :] + located:
         assert view.placement
-        lonlat = view.placement.lonlat(
-            grid_px(view.size_px, 3).reshape(-1, 2)[[4, 7, 1, 3, 5, 0, 2, 6, 8]]
-        )
+        lonlat = view.placement.lonlat(grid_px(view.size_px, 3)[[4, 7, 1, 3, 5, 0, 2, 6, 8]])
         for lon, lat in lonlat[np.isfinite(lonlat[:, 0])].tolist():
             return lon, lat
     return None
@@ -133,7 +132,7 @@ def assemble(blank: Survey, views: Sequence[View], area: shapely.Geometry | None
     ]
     survey.pictures = (
         {f"mosaic-{number}": jpeg for number, (jpeg, _) in enumerate(mosaics)}
-        | {f"preview-{row}": view.patches[0].jpeg for row, view in previewed[:24]}
+        | {f"preview-{row}": view.patches[0].jpeg for row, view in previewed[:PREVIEWS]}
         | pack_sheets("vehicles", vehicle_crops)
         | pack_sheets("unplaced", [crops[row] for row in survey.unplaced_rows])
     )

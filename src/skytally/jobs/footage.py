@@ -86,14 +86,8 @@ def _tag_reading(photo: Photo, logged: Reading) -> Reading:
     """The tags, except where the telemetry says otherwise."""
     tags = photo.tags
     lon, lat = (None, None) if tags.lonlat is None else tags.lonlat.tolist()
-    is_tagged = (
-        tags.enu_from_camera is not None and tags.orientation == 1 and logged.pitch_deg is None
-    )
-    angles = (
-        gimbal_angles(tags.enu_from_camera)
-        if is_tagged and tags.enu_from_camera is not None
-        else ()
-    )
+    rotation = tags.enu_from_camera if tags.orientation == 1 and logged.pitch_deg is None else None
+    angles = () if rotation is None else gimbal_angles(rotation)
     given = {key: value for key, value in vars(logged).items() if value is not None}
     return replace(Reading(lon, lat, tags.height_m, *angles), **given)
 
@@ -170,7 +164,7 @@ class Footage:
 
         def shot(row: int) -> Shot:
             photo, tags = photos[row], photos[row].tags
-            size_px = tags.size_px[::-1] if tags.orientation > 4 else tags.size_px
+            size_px = tags.shown_size_px
             if min(size_px) < 32:
                 raise InputError(photo.name, "too small to match")
             reading = _tag_reading(photo, logged[row])

@@ -33,13 +33,9 @@ HEIGHT_MENDED = "the height was wrong by more than a quarter, and was mended fro
 
 def first_view(photo: Photo, given: Given, searcher: Searcher) -> View:
     tags = photo.tags
-    size_px = tags.size_px[::-1] if tags.orientation > 4 else tags.size_px
+    size_px = tags.shown_size_px
     placement, missing = place_photo(tags, given)
-    if (
-        placement
-        and not missing
-        and np.isnan(placement.lonlat(grid_px(size_px, 3).reshape(-1, 2))).all()
-    ):
+    if placement and not missing and np.isnan(placement.lonlat(grid_px(size_px, 3))).all():
         placement, missing = None, [NO_GROUND]
     return View(
         photo.name,
@@ -56,7 +52,7 @@ def may_show(view: View, area: shapely.Geometry) -> bool:
     """Allows for a yaw tag that is wrong in any way, and for a height that is far too low."""
     if not isinstance(view.placement, CameraPlacement) or not view.is_located:
         return True
-    lean = np.linalg.norm(view.placement.lean_en(grid_px(view.size_px, 2).reshape(-1, 2)), axis=1)
+    lean = np.linalg.norm(view.placement.lean_en(grid_px(view.size_px, 2)), axis=1)
     reach_m = 1.5 * below_m(view.placement) * np.nan_to_num(lean, nan=6).max() + 10
     corners = moved(view.placement.camera_lonlat, reach_m * np.array([[-1.0, -1], [1, 1]]))
     return bool(area.intersects(shapely.box(*corners.ravel())))

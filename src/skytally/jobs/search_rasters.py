@@ -46,7 +46,7 @@ class _Part(NamedTuple):
 def _outline(raster: Raster, box: Sequence[float]) -> shapely.Geometry:
     if raster.placement is None:
         return shapely.Polygon()
-    px = box[:2] + grid_px((1, 1), 5).reshape(-1, 2) * np.subtract(box[2:], box[:2])
+    px = box[:2] + grid_px((1, 1), 5) * np.subtract(box[2:], box[:2])
     lonlat = raster.placement.lonlat(px)
     return shapely.multipoints(lonlat[np.isfinite(lonlat[:, 0])]).convex_hull
 

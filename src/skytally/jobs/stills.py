@@ -103,11 +103,12 @@ def found_on_map(
         for photo, position in rows
         if photo.tags.lonlat is not None and position.pose and position.status == "fix"
     ]
+    bias_m = np.median(gaps_m, axis=0) if gaps_m else None
     for photo, position in rows:
         tags, pose, is_fix = photo.tags, position.pose, position.status == "fix"
         is_close = tags.lonlat is None and (position.centre_error_m or np.inf) < MAX_MAP_ERROR_M
         if pose and (is_fix or is_close):
-            focal_px = pose.focal * tags.size_px[tags.orientation > 4]
+            focal_px = pose.focal * tags.shown_size_px[0]
             lens = tags.lens or plain_lens(tags.size_px, focal_px)
             lens = replace(lens, focal_px=(focal_px, focal_px), orientation=tags.orientation)
             rotation = _as_stored(pose.enu_from_camera, lens)
@@ -119,6 +120,6 @@ def found_on_map(
             )
         elif tags.lonlat is None:
             footage.note(OFF_MAP, photo.name)
-        elif gaps_m:
-            tags = replace(tags, lonlat=moved(tags.lonlat, np.median(gaps_m, axis=0)))
+        elif bias_m is not None:
+            tags = replace(tags, lonlat=moved(tags.lonlat, bias_m))
         yield replace(photo, tags=tags), position if is_fix else None

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skytally.detection.model import SHIPPED_WEIGHTS
+from skytally.digests import file_digest
 from skytally.errors import InputError, SkytallyError
 from skytally.jobs.paths import PathArgument, listed_texts, output_folder
 from skytally.jobs.progress import Progress, no_progress
@@ -33,9 +34,9 @@ class TrainResult:
 
 def _digest(path: Path) -> str:
     try:
-        return hashlib.sha256(path.read_bytes()).hexdigest()
+        return file_digest(path)
     except OSError as error:
-        raise InputError(path, error.strerror or str(error)) from error
+        raise InputError.from_os(path, error) from error
 
 
 def _read_sets(paths: Sequence[Path], images: Path | None, scratch: Path) -> list[LabelSet]:

@@ -1,6 +1,5 @@
 """Find what is wrong with labelled sets before training on them, and leave it out."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,15 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from skytally.boxes.overlap import upright_area
-from skytally.labels.dataset import LabelledImage, LabelSet
+from skytally.digests import file_digest
+from skytally.labels.dataset import LabelSet
 
 EMPTY = "boxes with no area were left out"
 OUTSIDE = "boxes outside the image were left out"
 IN_BOTH = "the image is in both the training and the validation split, so it only trains"
-
-
-def _digest(image: LabelledImage) -> bytes:
-    return hashlib.sha256(image.path.read_bytes()).digest()
 
 
 def without_faults(
@@ -25,7 +21,7 @@ def without_faults(
 ) -> tuple[list[LabelSet], dict[str, list[str]]]:
     """The sets mended, and the images that had each fault. Copies of an image join one scene."""
     faults, mended = defaultdict(list), []
-    first_by_digest: dict[bytes, tuple[str, bool]] = {}
+    first_by_digest: dict[str, tuple[str, bool]] = {}
     for one in sorted(sets, key=lambda one: one.is_validation):
         images = []
         for image in one.images:
@@ -34,7 +30,7 @@ def without_faults(
                 upright_area(image.xyxy.clip(0, size_px[image.path] * 2)) <= 0
             )
             scene, was_validation = first_by_digest.setdefault(
-                _digest(image), (image.scene, one.is_validation)
+                file_digest(image.path), (image.scene, one.is_validation)
             )
             is_repeated = one.is_validation and not was_validation
             for text, is_wrong in (

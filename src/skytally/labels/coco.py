@@ -25,7 +25,7 @@ def _parsed_json(path: Path, kind: str) -> Iterator[Any]:
     except InputError:
         raise
     except OSError as error:
-        raise InputError(path, error.strerror or str(error)) from error
+        raise InputError.from_os(path, error) from error
     except KeyError as error:
         raise InputError(path, f"not a usable {kind}: the key {error} is missing") from error
     except (ValueError, TypeError, AttributeError, RecursionError) as error:

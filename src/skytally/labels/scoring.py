@@ -51,7 +51,7 @@ class Scores:
 
 
 def _centres(xyxy: np.ndarray) -> np.ndarray:
-    return np.asarray((xyxy[:, :2] + xyxy[:, 2:]) / 2)
+    return (xyxy[:, :2] + xyxy[:, 2:]) / 2
 
 
 def _choices(

@@ -1,20 +1,15 @@
 """Remember what a run wrote, so that the next can tell its stale files from the user's work."""
 
-import hashlib
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
 from skytally.atomic import replacing
+from skytally.digests import file_digest
 from skytally.errors import InputError
 
 _NAME = ".skytally-written"
 _EDITABLE = ("vehicles.geojson", "vehicles.gpkg", "vehicles.kml", "counts.csv", "visits.csv")
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def make_room(folder: Path, due: Sequence[Path], absorbed: Path | None) -> list[str]:
@@ -28,7 +23,7 @@ def make_room(folder: Path, due: Sequence[Path], absorbed: Path | None) -> list[
     )
     named = (folder / name for name in (*_EDITABLE, "report.html"))
     for path in filter(Path.is_file, (*named, *folder.glob("mosaic*.tif"))):
-        if _digest(path) in ours:
+        if file_digest(path) in ours:
             if path not in due:
                 path.unlink()
         elif (
@@ -44,4 +39,4 @@ def make_room(folder: Path, due: Sequence[Path], absorbed: Path | None) -> list[
 
 def record_written(folder: Path, paths: Sequence[Path]) -> None:
     with replacing(folder / _NAME) as draft:
-        draft.write_text("\n".join(map(_digest, paths)))
+        draft.write_text("\n".join(map(file_digest, paths)))

@@ -32,7 +32,7 @@ class _Piece(NamedTuple):
 
 def _piece(view: View, patch: Patch, frame: MapFrame) -> _Piece | None:
     assert view.placement
-    unit = grid_px((1, 1), 7).reshape(-1, 2)
+    unit = grid_px((1, 1), 7)
     px = patch.box[:2] + unit * np.subtract(patch.box[2:], patch.box[:2])
     points_m = frame.project(view.placement.lonlat(px))
     is_known = np.isfinite(points_m).all(1)

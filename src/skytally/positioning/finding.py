@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skytally.positioning.frames import Frame, heading_and_width, mapped, similarity
+from skytally.positioning.frames import Frame, heading_and_width, middle_of, similarity
 from skytally.positioning.map_index import Bounds, MapIndex, step_m
 from skytally.positioning.refine import Fit, fit_to_map, settle
 from skytally.positioning.search import search, search_level
@@ -116,7 +116,7 @@ class Finder:
     ) -> None:
         """Search near a pose that has drifted, with its own tilt or another levelling."""
         (x, y), (heading_deg, width_m) = (
-            mapped(homography, np.zeros(2)),
+            middle_of(homography),
             heading_and_width(homography),
         )
         if shape is None:
@@ -130,13 +130,11 @@ class Finder:
             return None
         best = max(self._fits, key=lambda fit: fit.strength)
         centre_m, near_m = (
-            mapped(best.homography, np.zeros(2)),
+            middle_of(best.homography),
             0.2 * self._frame.size_m(best.homography),
         )
         elsewhere = (
-            f
-            for f in self._fits
-            if np.linalg.norm(mapped(f.homography, np.zeros(2)) - centre_m) > near_m
+            f for f in self._fits if np.linalg.norm(middle_of(f.homography) - centre_m) > near_m
         )
         rival = max((fit.strength for fit in elsewhere), default=0.0)
         return Found(best, best.strength >= max(sure_strength(self.pose_count), MIN_LEAD * rival))

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from skytally.positioning.finding import MIN_SURE_STRENGTH, Finder
-from skytally.positioning.frames import MAX_DEPTH_RATIO, Frame, mapped, similarity
+from skytally.positioning.frames import MAX_DEPTH_RATIO, Frame, mapped, middle_of, similarity
 from skytally.positioning.map_index import MapIndex
 from skytally.positioning.refine import Fit, fit_to_map
 from skytally.registration.features import match_features
@@ -39,7 +39,7 @@ class Lay:
 
     @property
     def centre_m(self) -> np.ndarray:
-        return mapped(self.homography, np.zeros(2))
+        return middle_of(self.homography)
 
 
 def _overlap(last: Lay, frame: Frame, guess: np.ndarray) -> np.ndarray | None:
@@ -84,7 +84,7 @@ def _predict(last: Lay, frame: Frame) -> Lay | None:
     is_bare = frame.is_bare or last.frame.is_bare
     homography = None if frame.is_blank or last.frame.is_blank else _overlap(last, frame, guess)
     if homography is not None:
-        step_m = mapped(homography, np.zeros(2)) - last.centre_m
+        step_m = middle_of(homography) - last.centre_m
         flown_m = float(np.linalg.norm(step_m))
         drift_m = float(np.hypot(last.drift_m, _NOISE_PER_FRAME * size_m))
         drift_m += flown_m * (_DRIFT + _DRIFT_PER_SIDE * last.unchecked_m / size_m)

@@ -52,6 +52,10 @@ def mapped(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
     return projected[..., :2] / projected[..., 2:]
 
 
+def middle_of(homography: np.ndarray) -> np.ndarray:
+    return mapped(homography, np.zeros(2))
+
+
 def similarity(
     heading_deg: float, scale: float, shift: np.ndarray | tuple[float, float] = (0, 0)
 ) -> np.ndarray:
@@ -171,7 +175,7 @@ class Frame:
             self.focal, from_gimbal(0, pitch_deg, roll_deg), np.array([0, 0, 1.0])
         )
         turn_deg, width = heading_and_width(level)
-        level = similarity(0, 1, -mapped(level, np.zeros(2))) @ level
+        level = similarity(0, 1, -middle_of(level)) @ level
         level = similarity(-turn_deg, 1 / width) @ level
         return level / level[2, 2]
 

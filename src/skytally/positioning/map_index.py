@@ -11,6 +11,7 @@ import numpy as np
 import platformdirs
 
 from skytally.atomic import replacing
+from skytally.digests import file_digest
 from skytally.errors import InputError
 from skytally.geo.earth import moved, offsets_en_m
 from skytally.geo.placement import pixel_sides_m
@@ -67,8 +68,7 @@ class MapIndex:
             return None
         digest = hashlib.sha256(f"{FORMAT_VERSION} {self.raster.crs} {self.origin}".encode())
         for path in files:
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
+            digest.update(bytes.fromhex(file_digest(path)))
         return platformdirs.user_cache_path("skytally") / "maps" / digest.hexdigest()[:32]
 
     def metres(self, lonlat: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from skytally.geo.attitude import from_gimbal, turned
 from skytally.geo.earth import offsets_en_m
 from skytally.geo.placement import RADIUS_95_PER_SIGMA
 from skytally.positioning.following import Lay
-from skytally.positioning.frames import ground_from_frame, heading_and_width, mapped
+from skytally.positioning.frames import ground_from_frame, heading_and_width, mapped, middle_of
 from skytally.positioning.map_index import MapIndex
 
 HINTED_TILT_SIGMA_DEG, UNHINTED_TILT_SIGMA_DEG = 1.2, 12.0
@@ -66,7 +66,7 @@ def _fit_camera(
     wanted_deg, wanted_m = heading_and_width(lay.homography)
     own_deg, own_m = heading_and_width(ground_from_frame(frame.focal, first, np.array([0, 0, 1.0])))
     first, height_m = turned(first, own_deg - wanted_deg), wanted_m / own_m
-    ahead_m = mapped(ground_from_frame(frame.focal, first, np.array([0, 0, height_m])), np.zeros(2))
+    ahead_m = middle_of(ground_from_frame(frame.focal, first, np.array([0, 0, height_m])))
     pose = np.array([*lay.centre_m - ahead_m, height_m, 0, 0, 0, 0])
     wanted, with_middle = mapped(lay.homography, points).ravel(), np.vstack((_MIDDLE, points))
 

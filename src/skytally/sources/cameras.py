@@ -28,7 +28,7 @@ def read_camera(path: Path) -> Lens:
         (width,), (height,), matrix, distortion = (_numbers(file.getNode(key)) for key in keys)
         (fx, _, cx), (_, fy, cy), _ = np.reshape(matrix, (3, 3)).tolist()
     except OSError as error:
-        raise InputError(path, error.strerror or str(error)) from error
+        raise InputError.from_os(path, error) from error
     except (cv2.error, SystemError, ValueError) as error:
         raise InputError(path, "needs image_width, image_height and a 3x3 camera_matrix") from error
     if not min(fx, fy, width, height) > 0 or any(distortion[8:]):

@@ -55,7 +55,7 @@ def _search(
     folder: Path, suffixes: Collection[str], output: Path, failed: list[InputError]
 ) -> Iterator[Path]:
     def note(error: OSError) -> None:
-        failed.append(InputError(error.filename, error.strerror or str(error)))
+        failed.append(InputError.from_os(error.filename, error))
 
     visited = set()
     for parent, folders, names in os.walk(folder, onerror=note, followlinks=True):

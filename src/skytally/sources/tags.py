@@ -41,6 +41,10 @@ class Tags:
     lens: Lens | None = None
     doubtful_zoom: float = 1.0  # a digital zoom that the focal length may already have included
 
+    @property
+    def shown_size_px(self) -> tuple[int, int]:
+        return self.size_px[::-1] if self.orientation > 4 else self.size_px
+
 
 def _degrees(gps: Mapping[int, Any], key: int, reference: int, negative: str) -> float | None:
     parts = gps.get(key)

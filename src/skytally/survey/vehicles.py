@@ -85,7 +85,8 @@ def find_vehicles(
     if not len(placed):
         return [], []
     every_crop = [crop for view in views for crop in view.crops]
-    seen, clarity = sightings[placed], _clarity(sightings[placed])
+    seen = sightings[placed]
+    clarity = _clarity(seen)
     batches, batch_of_source = _batches(views, covered)
 
     spot = merge_sightings(seen, batch_of_source)

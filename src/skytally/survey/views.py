@@ -83,15 +83,15 @@ def measure(view: View) -> Measures:
 
 
 def grid_px(size_px: tuple[int, int], count: int) -> np.ndarray:
-    """(count, count, 2) points from corner to corner."""
-    return np.dstack(np.meshgrid(*(np.linspace(0, side, count) for side in size_px)))
+    """(count * count, 2) points from corner to corner, row by row."""
+    return np.dstack(np.meshgrid(*(np.linspace(0, side, count) for side in size_px))).reshape(-1, 2)
 
 
 def coarsest_gsd_m(view: View) -> float | None:
     """Metres to a pixel where the ground is farthest; None if some of the view is not ground."""
     if view.placement is None:
         return None
-    px = (0.1 + 0.8 * grid_px((1, 1), 3).reshape(-1, 2)) * view.size_px
+    px = (0.1 + 0.8 * grid_px((1, 1), 3)) * view.size_px
     sides_m = pixel_sides_m(view.placement, px)
     return float(sides_m.min(1).max()) if np.isfinite(sides_m).all() else None
 
@@ -106,7 +106,7 @@ def coverage(view: View, near_lon: float) -> shapely.Geometry:
         return shapely.make_valid(
             shapely.transform(outline, lambda px: unwrapped(placement.lonlat(px), near_lon))
         )
-    px = grid_px(view.size_px, 9).reshape(-1, 2)
+    px = grid_px(view.size_px, 9)
     lonlat = unwrapped(placement.lonlat(px), near_lon)
     is_sharp = pixel_sides_m(placement, px).min(1) <= MAX_GSD_M
     if not is_sharp.all():

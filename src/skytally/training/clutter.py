@@ -44,7 +44,7 @@ def _fractal(chance: Chance, finest_px: float, coarsest_px: float, slope: float)
         octave = chance.standard_normal(shape, np.float32) * finest_px**slope
         total += cv2.resize(octave, total.shape, interpolation=cv2.INTER_CUBIC)
         finest_px *= 2.1
-    return np.asarray(total / total.std())
+    return total / total.std()
 
 
 def _tint(chance: Chance, colours: tuple[tuple[int, int, int], ...]) -> np.ndarray:

@@ -179,7 +179,7 @@ class Darknet(nn.Module):
         try:
             content = path.read_bytes()
         except OSError as error:
-            raise InputError(path, error.strerror or str(error)) from error
+            raise InputError.from_os(path, error) from error
         major, minor = struct.unpack("<2i", content[:8].ljust(8))
         header_bytes = 20 if 10 * major + minor >= 2 else 16
         ends = np.cumsum([sum(tensor.numel() for tensor in own) for own in self.stored_tensors()])

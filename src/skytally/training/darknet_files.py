@@ -23,7 +23,7 @@ def read_cfg(path: Path) -> list[Section]:
     try:
         lines = path.read_text("utf-8-sig", "replace").splitlines()
     except OSError as error:
-        raise InputError(path, error.strerror or str(error)) from error
+        raise InputError.from_os(path, error) from error
     sections: list[Section] = []
     for number, line in enumerate(lines, 1):
         text = line.partition("#")[0].strip()

@@ -103,10 +103,94 @@ def tiles(raster_path):
     return {"windows": len(starts[0]) * len(starts[1])}
 
 
-if __name__ == "__main__":
-    print(
-        "\n"
-        + json.dumps(
-            {job.__name__: job for job in (export, network, sahi, tiles)}[sys.argv[1]](sys.argv[2])
-        )
+def train(data_yaml, minutes, test_labels):
+    """YOLO26n from scratch on one thread; writes its boxes on the test images as COCO results."""
+    from ultralytics import YOLO
+    from ultralytics.utils import USER_CONFIG_DIR, torch_utils
+
+    torch_utils.NUM_THREADS = 1
+    (USER_CONFIG_DIR / "Arial.ttf").touch()  # It would fetch this, for plots that are off.
+    # Its default sums 64 images for each step, which would leave a short run very few steps.
+    short_run = {"batch": 8, "nbs": 8, "warmup_epochs": 1, "close_mosaic": 1, "val": False}
+    model = YOLO("yolo26n.yaml")
+    model.train(
+        data=data_yaml,
+        time=float(minutes) / 60,
+        imgsz=512,
+        flipud=0.5,
+        device="cpu",
+        pretrained=False,
+        plots=False,
+        project=os.getcwd(),
+        **short_run,
     )
+    rows = []
+    for image in json.loads(Path(test_labels).read_text())["images"]:
+        path = Path(test_labels).with_name("images") / Path(image["file_name"]).name
+        (result,) = model.predict(path, imgsz=512, conf=0.001, verbose=False)
+        for x1, y1, x2, y2, score, _ in result.boxes.data.tolist():
+            box = {"bbox": [x1, y1, x2 - x1, y2 - y1], "score": score}
+            rows.append({"image_id": image["id"], "category_id": 1} | box)
+    Path("results.json").write_text(json.dumps(rows))
+    return {"epochs": model.trainer.epoch + 1}
+
+
+def identities(truth_path, *found_paths):
+    """IDF1 and identity switches by motmetrics, at IoU 0.5. Rows are frame, id and a box."""
+    import motmetrics
+    import numpy as np
+    from supervision import box_iou_batch
+
+    truth, results = np.load(truth_path), []
+    for found in map(np.load, found_paths):
+        events = motmetrics.MOTAccumulator(auto_id=True)
+        for frame in np.unique(truth[:, 0]):
+            true, own = truth[truth[:, 0] == frame], found[found[:, 0] == frame]
+            overlap = box_iou_batch(true[:, 2:6], own[:, 2:6])
+            events.update(true[:, 1], own[:, 1], np.where(overlap < 0.5, np.nan, 1 - overlap))
+        row = motmetrics.metrics.create().compute(events, metrics=["idf1", "num_switches"])
+        results.append([float(row["idf1"].iloc[0]), int(row["num_switches"].iloc[0])])
+    return results
+
+
+def bytetrack(detections_path, fps):
+    """From rows of frame, box and score, to rows of frame, id and box in bytetrack.npy."""
+    import numpy as np
+    from supervision import Detections
+    from trackers import ByteTrackTracker
+
+    # Its thresholds suit scores near 1; these suit the detector whose boxes it is given.
+    scores = {"track_activation_threshold": 0.48, "high_conf_det_threshold": 0.48}
+    found, tracker, rows = (
+        np.load(detections_path),
+        ByteTrackTracker(frame_rate=float(fps), **scores),
+        [],
+    )
+    for frame in np.unique(found[:, 0]):
+        own = found[found[:, 0] == frame]
+        tracked = tracker.update(Detections(own[:, 1:5], confidence=own[:, 5]))
+        table = np.column_stack((np.full(len(tracked), frame), tracked.tracker_id, tracked.xyxy))
+        rows.append(table[tracked.tracker_id >= 0])
+    np.save("bytetrack.npy", np.vstack(rows))
+
+
+def yolo_track(video, frame_count):
+    """Frames a second of Ultralytics' `track` at full size, once it is under way."""
+    import torch
+    from ultralytics import YOLO
+
+    results = YOLO("yolo26n.yaml").track(video, imgsz=1920, stream=True, verbose=False)
+    next(results)
+    torch.set_num_threads(THREADS)
+    next(results)
+    started_s = time.perf_counter()
+    done = sum(1 for _ in itertools.islice(results, int(frame_count)))
+    return done / (time.perf_counter() - started_s)
+
+
+if __name__ == "__main__":
+    jobs = {
+        job.__name__: job
+        for job in (export, network, sahi, tiles, train, identities, bytetrack, yolo_track)
+    }
+    print("\n" + json.dumps(jobs[sys.argv[1]](*sys.argv[2:])))

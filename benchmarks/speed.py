@@ -66,6 +66,7 @@ def limits(photo, peers, folder):
 
 
 if __name__ == "__main__":
+    print("The peers' weights are random: these are timings, and say nothing of accuracy.")
     peers, parts = start(__doc__, {part.__name__: part for part in (network, job, limits)})
     with tempfile.TemporaryDirectory() as name:
         photo = sample_photo(Path(name))

@@ -68,6 +68,7 @@ def many_photos(peers, folder):
 
 
 if __name__ == "__main__":
+    print("The peers' weights are random: these are timings, and say nothing of accuracy.")
     peers, parts = start(
         __doc__, {part.__name__: part for part in (brighton, namie, huge_raster, many_photos)}
     )

@@ -25,7 +25,6 @@ def start(description, parts):
     arguments = parser.parse_args()
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    print("The peers' weights are random: these are timings, and say nothing of accuracy.")
     peers = [arguments.peers.absolute(), Path(__file__).with_name("peers.py").absolute()]
     return peers, [parts[name] for name in arguments.only]
 
@@ -39,9 +38,9 @@ def run(command, folder):
     return time.perf_counter() - started_s, done.stdout.splitlines()[-1]
 
 
-def detect_with_peak(arguments, folder):
-    """Seconds and peak gigabytes of `skytally detect` into `out`."""
-    command = [sys.executable, "-c", _PEAK_KB, *SKYTALLY, "detect", *arguments, "-o", "out"]
+def detect_with_peak(arguments, folder, job="detect"):
+    """Seconds and peak gigabytes of `skytally detect`, or of another job, into `out`."""
+    command = [sys.executable, "-c", _PEAK_KB, *SKYTALLY, job, *arguments, "-o", "out"]
     seconds, peak_kb = run(command, folder)
     return seconds, int(peak_kb) * 1024 / 1e9
 

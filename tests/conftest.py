@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -113,3 +114,20 @@ def town(tmp_path_factory):
     from town import Town
 
     return Town(tmp_path_factory.mktemp("town") / "map.tif", seed=0)
+
+
+@pytest.fixture(scope="session")
+def traffic(tmp_path_factory):
+    from junction import HOVER, write_avi
+
+    folder = tmp_path_factory.mktemp("traffic")
+    made = skytally.simulate_traffic(folder, vehicles=44, hover=HOVER, write_video=write_avi)
+    return replace(made, flight=made.flight.with_suffix(".avi"))
+
+
+@pytest.fixture(scope="session")
+def tracked(traffic, tmp_path_factory):
+    from junction import HOVER
+
+    folder = tmp_path_factory.mktemp("tracked")
+    return skytally.track(traffic.flight, folder, zones=traffic.zones, gsd=HOVER.gsd_m)

@@ -12,16 +12,23 @@ if TYPE_CHECKING:
     from skytally.jobs.convert import ConvertResult, convert_darknet, convert_labels
     from skytally.jobs.detect import detect
     from skytally.jobs.evaluate import EvaluateResult, evaluate
+    from skytally.jobs.landmarks import LandmarksResult, landmarks
     from skytally.jobs.locate import LocateResult, locate
+    from skytally.jobs.preview import preview_survey
     from skytally.jobs.publish import DetectResult
+    from skytally.jobs.publish_tracks import TrackResult
     from skytally.jobs.report import report
     from skytally.jobs.simulate import SimulateResult, simulate
+    from skytally.jobs.simulate_traffic import simulate_traffic
+    from skytally.jobs.track import preview_video, track
     from skytally.jobs.train import TrainResult, train
     from skytally.positioning.frames import Hints
     from skytally.positioning.locator import Locator
     from skytally.positioning.position import Position
     from skytally.simulation.flight import Flight
+    from skytally.simulation.hover import Hover
     from skytally.survey.result import Vehicle
+    from skytally.training.recipe import Recipe
 
 __all__ = [
     "AnchorsResult",
@@ -32,12 +39,16 @@ __all__ = [
     "EvaluateResult",
     "Flight",
     "Hints",
+    "Hover",
     "InputError",
+    "LandmarksResult",
     "LocateResult",
     "Locator",
     "Position",
+    "Recipe",
     "SimulateResult",
     "SkytallyError",
+    "TrackResult",
     "TrainResult",
     "Vehicle",
     "anchors",
@@ -45,9 +56,14 @@ __all__ = [
     "convert_labels",
     "detect",
     "evaluate",
+    "landmarks",
     "locate",
+    "preview_survey",
+    "preview_video",
     "report",
     "simulate",
+    "simulate_traffic",
+    "track",
     "train",
 ]
 
@@ -68,6 +84,13 @@ _NAMES_BY_MODULE = {
     "simulation.flight": ("Flight",),
     "survey.result": ("Vehicle",),
     "jobs.evaluate": ("EvaluateResult", "evaluate"),
+    "training.recipe": ("Recipe",),
+    "jobs.landmarks": ("LandmarksResult", "landmarks"),
+    "jobs.track": ("preview_video", "track"),
+    "jobs.preview": ("preview_survey",),
+    "jobs.publish_tracks": ("TrackResult",),
+    "jobs.simulate_traffic": ("simulate_traffic",),
+    "simulation.hover": ("Hover",),
     "jobs.train": ("TrainResult", "train"),
 }
 

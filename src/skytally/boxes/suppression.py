@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-Suppression = Literal["hard", "linear", "gaussian"]
+Suppression = Literal["hard", "linear", "gaussian", "max"]
 IOU_THRESHOLD = 0.4
 GAUSSIAN_SIGMA = 0.5
 
@@ -46,6 +46,13 @@ def suppress(score: np.ndarray, pairs: Pairs, method: Suppression) -> np.ndarray
             if rival in rivals:
                 scores[rival] *= kept
     return np.array(scores, float)
+
+
+def best_of_each_class(score: np.ndarray, class_index: np.ndarray) -> np.ndarray:
+    """The MAX rule, for classes that are single things: new scores, zero but for the best."""
+    order = np.argsort(-score, kind="stable")
+    best = order[np.unique(class_index[order], return_index=True)[1]]
+    return np.where(np.isin(np.arange(len(score)), best), score, 0.0)
 
 
 def leaders(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:

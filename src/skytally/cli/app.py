@@ -5,18 +5,20 @@ import sys
 
 import typer
 
-from skytally.cli import convert, detect, locate, models, simulate
+from skytally.cli import convert, detect, locate, models, simulate, track
 from skytally.cli.terminal import NOTHING_DONE, complain
 from skytally.errors import SkytallyError
 
 app = typer.Typer(
-    help="Find the vehicles in drone photos and orthomosaics, and put each on the map once.",
+    help="Find the vehicles in drone photos, video and orthomosaics, and put each on the map once.",
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
 app.command()(detect.detect)
+app.command()(track.track)
 app.command()(locate.locate)
+app.command()(locate.landmarks)
 app.command()(detect.report)
 app.command()(detect.demo)
 app.command()(simulate.simulate)

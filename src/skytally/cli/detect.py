@@ -7,13 +7,9 @@ import typer
 from typer import Argument, Option
 
 import skytally
-from skytally.cli import options
+from skytally.cli import options, track
 from skytally.cli.terminal import finish, printable, progress_shown, show_notes
 
-Zones = Annotated[
-    Path | None,
-    Option(metavar="FILE", help="Polygons to count in: GeoJSON, GeoPackage, KML or Shapefile."),
-]
 Formats = Annotated[
     list[str] | None,
     Option(
@@ -27,7 +23,10 @@ Formats = Annotated[
 def _conclude(result: "skytally.DetectResult") -> None:
     show_notes(result.notes)
     detections = sum(map(len, result.detections.values()))
+    total = sum(result.by_class.values())
     vehicles = "" if result.vehicles is None else f". Vehicles on the map: {len(result.vehicles)}"
+    if total != (detections if result.vehicles is None else len(result.vehicles)):
+        vehicles += f". Vehicles in all: {total}"
     by_class = ", ".join(f"{name} {count}" for name, count in result.by_class.items())
     typer.echo(
         printable(
@@ -45,7 +44,8 @@ def detect(
     ],
     output: options.Output,
     score: options.Score = None,
-    zones: Zones = None,
+    zones: options.Zones = None,
+    preview: options.Preview = False,
     area: Annotated[
         Path | None, Option(metavar="FILE", help="Polygons to limit the work to.")
     ] = None,
@@ -54,9 +54,7 @@ def detect(
         Option(metavar="MINUTES", help="Every longer pause starts a visit, and no other."),
     ] = None,
     formats: Formats = None,
-    height: Annotated[
-        float | None, Option(metavar="METRES", help="The camera's height above the ground.")
-    ] = None,
+    height: options.Height = None,
     terrain: Annotated[
         Path | None,
         Option(metavar="DEM", help="An elevation raster, for ground that is not level."),
@@ -76,11 +74,17 @@ def detect(
     ] = None,
     model: options.ModelFile = None,
     threads: options.Threads = None,
-    suppression: options.Suppression = "gaussian",
+    suppression: options.Suppression = None,
     annotate: Annotated[bool, Option("--annotate", help="Save pictures with boxes.")] = False,
     report: options.Report = True,
 ) -> None:
     """Find the vehicles in photos and rasters, and map each once."""
+    if preview:
+        page = skytally.preview_survey(
+            inputs, output, height=height, pitch=pitch, fov=fov, crs=crs, telemetry=telemetry
+        )
+        typer.echo(printable(f"Preview: {page.absolute()}"))
+        return
     with progress_shown() as progress:
         result = skytally.detect(
             inputs,
@@ -110,18 +114,38 @@ def detect(
 
 
 def report(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A folder that `detect` wrote.")],
+    folder: Annotated[
+        Path, Argument(metavar="DIR", help="A folder that `detect` or `track` wrote.")
+    ],
     vehicles: Annotated[
         Path | None, Option(metavar="FILE", help="Corrected vehicles. Default: vehicles.geojson.")
     ] = None,
-    zones: Zones = None,
+    zones: options.Zones = None,
     score: Annotated[float | None, Option(metavar="S", help="A new least score to count.")] = None,
     formats: Formats = None,
+    lines: options.Lines = None,
+    interval: Annotated[float | None, Option(metavar="MINUTES", help="For tracks' bins.")] = None,
+    gsd: Annotated[float | None, Option(metavar="METRES", help="A new scale for tracks.")] = None,
+    distance: options.Distance = None,
+    control: options.Control = None,
 ) -> None:
-    """Count again with corrections, new zones or a new score."""
-    _conclude(
-        skytally.report(folder, vehicles=vehicles, zones=zones, score=score, formats=formats or ())
+    """Count again with corrections, or new lines, zones, score or scale."""
+    result = skytally.report(
+        folder,
+        vehicles=vehicles,
+        zones=zones,
+        score=score,
+        formats=formats or (),
+        lines=lines or (),
+        interval=interval,
+        gsd=gsd,
+        distance=options.parse_numbers(distance, "--distance"),
+        control=[options.parse_numbers(one, "--control") or () for one in control or ()],
     )
+    if isinstance(result, skytally.TrackResult):
+        track.conclude(result)
+    else:
+        _conclude(result)
 
 
 def demo(output: options.Output = Path("skytally-demo")) -> None:

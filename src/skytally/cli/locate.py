@@ -1,7 +1,8 @@
-"""The command that places frames on a map."""
+"""The commands that place frames on a map."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -9,6 +10,7 @@ from typer import Argument, Option
 import skytally
 from skytally.cli import options
 from skytally.cli.terminal import finish, printable, progress_shown, show_notes
+from skytally.training.recipe import LAPTOP_LANDMARKS
 
 
 def locate(
@@ -17,8 +19,13 @@ def locate(
     ],
     output: options.Output,
     map: Annotated[
-        str, Option("--map", metavar="MAP", help="A georeferenced raster or tile service.")
-    ],
+        str | None, Option("--map", metavar="MAP", help="A georeferenced raster or tile service.")
+    ] = None,
+    method: Annotated[
+        Literal["match", "landmarks"], Option(help="Match the map, or find a model's landmarks.")
+    ] = "match",
+    model: Annotated[Path | None, Option(metavar="FILE", help="From `skytally landmarks`.")] = None,
+    score: options.Score = None,
     telemetry: options.Telemetry = None,
     independent: Annotated[
         bool, Option("--independent", help="Treat each frame as if it were the only one.")
@@ -40,6 +47,9 @@ def locate(
             inputs,
             output,
             map=map,
+            method=method,
+            model=model,
+            score=score,
             telemetry=telemetry,
             independent=independent,
             near=options.parse_near(near),
@@ -57,3 +67,47 @@ def locate(
     if result.report:
         typer.echo(printable(f"Report: {result.report.absolute()}"))
     finish(result.failed, did_any=bool(result.rows))
+
+
+def landmarks(
+    maps: Annotated[
+        list[str], Argument(metavar="MAP...", help="Georeferenced rasters, of one or more dates.")
+    ],
+    output: options.Output,
+    places: Annotated[
+        Path | None,
+        Option("--landmarks", metavar="FILE", help="Points or outlines. Default: it picks them."),
+    ] = None,
+    count: Annotated[int, Option(help="How many to pick.")] = 25,
+    height: Annotated[float, Option(metavar="METRES", help="Of the flights to come.")] = 120.0,
+    fov: Annotated[float, Option(metavar="DEGREES", help="Across their frames' width.")] = 72.0,
+    minutes: options.Minutes = None,
+    steps: options.Steps = None,
+    seed: options.Seed = LAPTOP_LANDMARKS.seed,
+    width: options.Width = LAPTOP_LANDMARKS.width,
+    batch: options.Batch = LAPTOP_LANDMARKS.batch,
+    optimizer: options.Optimizer = LAPTOP_LANDMARKS.optimizer,
+    device: options.TrainingDevice = None,
+    report: options.Report = True,
+) -> None:
+    """Train a model that knows landmarks, for `locate --method landmarks`."""
+    with progress_shown() as progress:
+        result = skytally.landmarks(
+            maps,
+            output,
+            places=places,
+            count=count,
+            height=height,
+            fov=fov,
+            minutes=minutes,
+            steps=steps,
+            recipe=replace(
+                LAPTOP_LANDMARKS, seed=seed, width=width, batch=batch, optimizer=optimizer
+            ),
+            device=device,
+            report=report,
+            progress=progress,
+        )
+    typer.echo(f"Landmarks: {len(result.landmarks)}; validation mAP {result.validation_map50:.3f}.")
+    typer.echo(printable(f"Model: {result.model.absolute()}"))
+    finish(result.failed)

@@ -1,7 +1,8 @@
 """The commands that train and measure models."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -9,17 +10,20 @@ from typer import Argument, Option
 import skytally
 from skytally.cli import options
 from skytally.cli.terminal import finish, printable, progress_shown, show_notes
+from skytally.training.recipe import AnchorSource, Name, Pretraining, Recipe
 
 _MEASURES = ("ap50", "ap50_95", "recall", "precision", "omission", "fall_out", "count_error")
+
+
+def _cells(values: Iterable[float | None]) -> str:
+    return "".join(f"{'-':>12}" if value is None else f"{value:12.3f}" for value in values)
 
 
 def train(
     data: Annotated[list[Path], Argument(metavar="DATA...", help="Labels, in any format.")],
     output: options.Output,
-    minutes: Annotated[
-        float | None, Option(help="Length of the whole run, resumed parts included. Default: 60.")
-    ] = None,
-    steps: Annotated[int | None, Option(help="Length of the whole run in steps.")] = None,
+    minutes: options.Minutes = None,
+    steps: options.Steps = None,
     weights: Annotated[
         Path | None,
         Option(metavar="FILE", help="Weights to start from. Default: the shipped ones."),
@@ -27,8 +31,22 @@ def train(
     from_scratch: Annotated[bool, Option("--from-scratch", help="Start from no weights.")] = False,
     images: options.Images = None,
     classes: options.Classes = None,
-    device: Annotated[
-        Literal["cpu", "cuda"] | None, Option(help="Default: cuda where torch finds it.")
+    device: options.TrainingDevice = None,
+    recipe: Annotated[Name, Option(help="skytally's own, or a paper's.")] = Recipe.name,
+    seed: options.Seed = Recipe.seed,
+    width: options.Width = Recipe.width,
+    batch: options.Batch = Recipe.batch,
+    side: options.Side = Recipe.side_px,
+    anchors: Annotated[AnchorSource | None, Option(help="Default: the paper's.")] = None,
+    optimizer: options.Optimizer = Recipe.optimizer,
+    pretraining: Annotated[
+        Pretraining, Option(help="The last size at which yolov2-landmarks classifies squares.")
+    ] = Recipe.pretraining,
+    multi_scale: Annotated[
+        bool, Option("--multi-scale/--single-scale", help="For yolov2-landmarks.")
+    ] = Recipe.multi_scale,
+    squares: Annotated[
+        Path | None, Option(metavar="DIR", help="A folder of pictures for each map square.")
     ] = None,
     report: options.Report = True,
 ) -> None:
@@ -46,11 +64,25 @@ def train(
             weights=None if from_scratch else weights or SHIPPED_WEIGHTS,
             images=images,
             classes=classes,
+            recipe=Recipe(
+                recipe,
+                seed,
+                width,
+                batch,
+                side,
+                anchors,
+                optimizer,
+                pretraining,
+                multi_scale,
+                squares,
+            ),
             warn=show_notes,
             device=device,
             report=report,
             progress=progress,
         )
+    if not result.validation_ap50:  # Under torchrun, only the first process has results.
+        return
     for name, ap50 in result.validation_ap50.items():
         typer.echo(printable(f"Validation AP50, {name}: {ap50:.3f}"))
     typer.echo(printable(f"Model after {result.steps} steps: {result.model.absolute()}"))
@@ -70,7 +102,7 @@ def evaluate(
     centre_px: Annotated[
         float | None, Option(metavar="PX", help="Match centres this near, not by overlap.")
     ] = None,
-    suppression: options.Suppression = "gaussian",
+    suppression: options.Suppression = None,
     threads: options.Threads = None,
     report: options.Report = True,
 ) -> None:
@@ -93,12 +125,18 @@ def evaluate(
     rows = [("all as one", result.all_as_one), *result.by_class.items(), *result.by_size.items()]
     typer.echo(f"{'':14}{'labels':>7}" + "".join(f"{name:>12}" for name in _MEASURES))
     for name, scores in rows:
-        values = (getattr(scores, measure) for measure in _MEASURES)
-        cells = "".join(f"{'-':>12}" if value is None else f"{value:12.3f}" for value in values)
+        cells = _cells(getattr(scores, measure) for measure in _MEASURES)
         typer.echo(f"{printable(name):14}{scores.labels:7}{cells}")
+    if result.mean_ap50 is not None:
+        typer.echo(f"Mean AP50 over the classes: {result.mean_ap50:.3f}.")
     if result.ap50_interval:
         typer.echo(
             "AP50 as one class, 95% interval: {:.3f} to {:.3f}.".format(*result.ap50_interval)
         )
-    typer.echo(f"Recall and the columns after it are at the score {result.score}.")
+    typer.echo(f"Recall and the columns after it are at the score {result.score}.\n")
+    typer.echo(
+        "".join(f"{name:>12}" for name in ("threshold", "boxes/image", "recall", "precision"))
+    )
+    for row in result.sweep:
+        typer.echo(_cells(vars(row).values()))
     finish(result.failed)

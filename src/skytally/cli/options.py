@@ -20,8 +20,8 @@ ModelFile = Annotated[
 ]
 Threads = Annotated[int | None, Option(metavar="N", help="Default: one for each core.")]
 Suppression = Annotated[
-    Literal["hard", "linear", "gaussian"],
-    Option(help="Hard NMS, or a form of Soft-NMS, for boxes that overlap."),
+    Literal["hard", "linear", "gaussian", "max"] | None,
+    Option(help="NMS, a form of Soft-NMS, or each class's best box. Default: the model's own."),
 ]
 Report = Annotated[bool, Option(help="Write report.html.")]
 Images = Annotated[
@@ -42,15 +42,53 @@ Pitch = Annotated[
 FieldOfView = Annotated[
     float | None, Option(metavar="DEGREES", help="The field of view across the frame's width.")
 ]
+Zones = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Polygons to count in: GeoJSON, GeoPackage, KML or Shapefile."),
+]
+Lines = Annotated[
+    list[str] | None,
+    Option("--line", metavar="NAME:X1,Y1,X2,Y2", help="A line to count at, in the first frame."),
+]
+Preview = Annotated[
+    bool, Option("--preview", help="Only write preview.html, to click out lines or zones on.")
+]
+Distance = Annotated[
+    str | None, Option(metavar="X1,Y1,X2,Y2,METRES", help="A known length in the first frame.")
+]
+Control = Annotated[
+    list[str] | None,
+    Option(metavar="X,Y,LON,LAT", help="A known place in the first frame; give four or more."),
+]
+Height = Annotated[
+    float | None, Option(metavar="METRES", help="The camera's height above the ground.")
+]
+Minutes = Annotated[
+    float | None, Option(help="Length of the whole run, resumed parts included. Default: 60.")
+]
+Steps = Annotated[int | None, Option(help="Length of the whole run in steps.")]
+TrainingDevice = Annotated[
+    Literal["cpu", "cuda"] | None, Option(help="Default: cuda where torch finds it.")
+]
+Seed = Annotated[int, Option(help="For all that is drawn by chance.")]
+Width = Annotated[float, Option(help="A paper's network has this share of its filters.")]
+Batch = Annotated[int, Option(help="Images in each step of a paper's recipe.")]
+Side = Annotated[int, Option(metavar="PX", help="The input size of a paper's network.")]
+Optimizer = Annotated[
+    Literal["sgd", "muon"], Option(help="The papers' SGD, or Muon, which needs far fewer steps.")
+]
+
+
+def parse_numbers(text: str | None, option: str) -> tuple[float, ...] | None:
+    try:
+        return None if text is None else tuple(map(float, text.split(",")))
+    except ValueError:
+        raise BadParameter("give numbers, with commas between them", param_hint=option) from None
 
 
 def parse_near(text: str | None) -> tuple[float, float, float] | None:
-    if text is None:
+    if (numbers := parse_numbers(text, "--near")) is None:
         return None
-    try:
-        lon, lat, radius_m = map(float, text.split(","))
-    except ValueError:
-        raise BadParameter(
-            "give three numbers, such as 8.54,47.37,500", param_hint="--near"
-        ) from None
-    return lon, lat, radius_m
+    if len(numbers) != 3:
+        raise BadParameter("give three numbers, such as 8.54,47.37,500", param_hint="--near")
+    return numbers

@@ -22,11 +22,9 @@ from skytally.detection.tiles import Tile, plan_tiles
 from skytally.errors import SkytallyError
 from skytally.sources.photos import read_photo
 
-DEFAULT_SUPPRESSION: Suppression = "gaussian"
 # The network is best on vehicles of up to 70 px, so three halvings reach past 400 px.
 BEST_UP_TO_PX = 70
 ZOOMS = (1.0, 0.5, 0.25, 0.125)
-MIN_CELL_SCORE = 0.02
 
 
 def usable_cores() -> int:
@@ -54,7 +52,8 @@ class Detector:
         score: the least score to report, from 0 to 1; by default the model's own.
         threads: how many tiles to run at once; by default one for each core.
         model: an ONNX file from skytally or Ultralytics; by default the shipped model.
-        suppression: "hard", or the "linear" or "gaussian" form of Soft-NMS.
+        suppression: "hard", the "linear" or "gaussian" form of Soft-NMS, or "max" for the best
+            box of each class; by default the model's own.
     """
 
     def __init__(
@@ -62,18 +61,18 @@ class Detector:
         score: float | None = None,
         threads: int | None = None,
         model: str | os.PathLike[str] | None = None,
-        suppression: Suppression = DEFAULT_SUPPRESSION,
+        suppression: Suppression | None = None,
     ) -> None:
         if score is not None and not 0 <= score <= 1:
             raise SkytallyError(f"score must be from 0 to 1, not {score}")
         if threads is not None and threads < 1:
             raise SkytallyError(f"threads must be at least 1, not {threads}")
-        if suppression not in get_args(Suppression):
+        if suppression not in (None, *get_args(Suppression)):
             raise SkytallyError(f"suppression must be one of {get_args(Suppression)}")
         self.model = load_model(Path(model or SHIPPED_MODEL))
         self.score = self.model.settings.score if score is None else score
         self.threads = threads or usable_cores()
-        self.suppression = suppression
+        self.suppression = suppression or self.model.suppression
         self._pools = defaultdict[int, ThreadPoolExecutor](
             partial(ThreadPoolExecutor, self.threads)
         )
@@ -87,6 +86,21 @@ class Detector:
             raise SkytallyError(f"expected (H, W, 3) uint8 pixels, not {rgb.shape} {rgb.dtype}")
         if gsd_m is not None and not gsd_m > 0:
             raise SkytallyError(f"gsd_m must be above zero, not {gsd_m}")
+        side_px = self.model.whole_side_px
+        found = self._search_whole(rgb, side_px) if side_px else self._search_scales(rgb, gsd_m)
+        # Suppression only lowers scores, and the best boxes never depend on worse ones.
+        found = found.take(found.score >= self.score)
+        return self._finish(suppress_rivals(found, self.suppression), rgb.shape[1::-1])
+
+    def _search_whole(self, rgb: np.ndarray, side_px: int) -> Candidates:
+        size_px = np.array(rgb.shape[1::-1])
+        fitted_px = np.maximum(size_px * side_px / size_px.max(), 1).round().astype(int)
+        way = cv2.INTER_AREA if side_px < size_px.max() else cv2.INTER_LINEAR
+        found = self.model.run(cv2.resize(rgb, fitted_px.tolist(), interpolation=way))
+        found.boxes[:, :6] *= np.tile(size_px / fitted_px, 3)
+        return found
+
+    def _search_scales(self, rgb: np.ndarray, gsd_m: float | None) -> Candidates:
         size_px = rgb.shape[1], rgb.shape[0]
         pending = {
             zoom: self._start(
@@ -104,12 +118,10 @@ class Detector:
         )
         if look and look.tiles:
             pending[closer.ZOOM] = self._start(rgb, look.tiles, closer.ZOOM)
-        found = fuse(
-            {zoom: _collect(tiles) for zoom, tiles in pending.items()},
-            look,
-            self.model.knows_scales,
-        )
-        return self._finish(suppress_rivals(found, self.suppression), size_px)
+        by_zoom = {zoom: _collect(tiles) for zoom, tiles in pending.items()}
+        if not self.model.is_fused:
+            return join_candidates(list(by_zoom.values()))
+        return fuse(by_zoom, look, self.model.knows_scales)
 
     def _start(self, level: np.ndarray, tiles: list[Tile], zoom: float) -> list[Future[Candidates]]:
         # A forked child inherits a pool but not its threads.
@@ -125,7 +137,8 @@ class Detector:
             found = self.model.run(tile.cut(level))
         found.boxes[:, :2] += tile.window[:2]
         # With the slack, two tiles that place a vehicle on each other's side cannot both drop it.
-        is_kept = (found.score >= MIN_CELL_SCORE) & tile.holds(found.boxes[:, :2], CELL_PX)
+        is_kept = found.score >= self.model.min_cell_score
+        is_kept &= tile.holds(found.boxes[:, :2], CELL_PX)
         found.boxes[:, :6] /= min(zoom, 1)
         return found.take(is_kept)
 

@@ -9,7 +9,7 @@ from skytally.boxes.overlap import (
     upright_intersection,
     upright_iou,
 )
-from skytally.boxes.suppression import Pairs, Suppression, leaders, suppress
+from skytally.boxes.suppression import Pairs, Suppression, best_of_each_class, leaders, suppress
 from skytally.detection.closer import CloserLook
 from skytally.detection.model import Candidates, join_candidates
 
@@ -70,6 +70,9 @@ def fuse(
 
 def suppress_rivals(found: Candidates, method: Suppression) -> Candidates:
     """Lower the boxes that lie on better ones, whatever their classes."""
+    if method == "max":
+        class_index = found.class_probability.argmax(1)
+        return found._replace(score=best_of_each_class(found.score, class_index))
     xyxy, oriented = found.xyxy, found.oriented
     first, second = touching_pairs(xyxy)
     # Slanted neighbours overlap as upright boxes, but not as oriented ones.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from skytally.boxes.suppression import Suppression
 from skytally.errors import InputError
 
 if TYPE_CHECKING:
@@ -63,7 +64,10 @@ def join_candidates(parts: list[Candidates]) -> Candidates:
 
 
 class Model:
-    knows_scales = True
+    knows_scales = is_fused = True
+    suppression: Suppression = "gaussian"
+    recipe = whole_side_px = None
+    lowest_score, min_cell_score = 0.01, 0.02  # worth measuring down to, and worth fusing
     core_px, margin_px = (1536, 1536), 64
 
     def __init__(self, path: Path, session: "InferenceSession") -> None:

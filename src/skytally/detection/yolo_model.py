@@ -1,32 +1,75 @@
 """YOLO as ONNX: Ultralytics' plain, oriented and end-to-end exports, and converted Darknets."""
 
 import ast
+import json
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from skytally.detection.model import PADDING_LEVEL, Candidates, ModelSettings
+from skytally.boxes.suppression import Suppression
+from skytally.detection.model import (
+    PADDING_LEVEL,
+    SIDE_MULTIPLE_PX,
+    Candidates,
+    Model,
+    ModelSettings,
+)
 from skytally.errors import InputError
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
 DEFAULT_SCORE, DEFAULT_SIDE_PX = 0.25, 640
-_MIN_SCORE = 0.005
+RECIPE_KEY, RECIPE_VERSION = "skytally_recipe", 1
+_PAPERS_LOWEST_SCORE = 0.001
+_FAINT_SCORE, _MAX_FAINT_BOXES = 0.05, 300
+
+
+@dataclass(frozen=True)
+class RecipeSettings:
+    """How a model from one of the papers' recipes is to be run."""
+
+    score: float
+    suppression: Suppression
+    whole_side_px: int | None = None  # It sees an image whole, at this size, and not in tiles.
+    landmarks: list[dict[str, Any]] = field(default_factory=list)  # for each class
+
+    def to_json(self) -> str:
+        return json.dumps({"format_version": RECIPE_VERSION} | asdict(self))
+
+
+def _recipe_settings(path: Path, text: str) -> RecipeSettings:
+    try:
+        stored = json.loads(text)
+        if stored.pop("format_version") <= RECIPE_VERSION:
+            settings = RecipeSettings(**stored)
+            if 0 <= settings.score <= 1 and settings.suppression in get_args(Suppression):
+                return settings
+    except (KeyError, ValueError, TypeError, AttributeError):
+        pass
+    raise InputError(path, "its settings are damaged, or were written by a newer skytally")
 
 
 class YoloModel:
-    """Its input has one size, and nothing is known of the sizes of the things that it finds."""
+    """Nothing is known of the sizes of the things that it finds."""
 
     knows_scales = False
 
     def __init__(self, path: Path, session: "InferenceSession") -> None:
         self._session, facts = session, session.get_modelmeta().custom_metadata_map
+        self.recipe = _recipe_settings(path, facts[RECIPE_KEY]) if RECIPE_KEY in facts else None
+        run_as = self.recipe or RecipeSettings(DEFAULT_SCORE, Model.suppression)
+        self.suppression, self.whole_side_px = run_as.suppression, run_as.whole_side_px
+        # The papers suppress every box that the network gives, with no averaging before it.
+        self.is_fused = self.recipe is None
+        self.lowest_score = Model.lowest_score if self.is_fused else _PAPERS_LOWEST_SCORE
+        self.min_cell_score = Model.min_cell_score if self.is_fused else _PAPERS_LOWEST_SCORE
         try:
             names = ast.literal_eval(facts["names"])
             self.settings = ModelSettings(
-                tuple(str(names[n]) for n in range(len(names))), DEFAULT_SCORE
+                tuple(str(names[n]) for n in range(len(names))), run_as.score
             )
             (given,) = session.get_inputs()
             batch, channels, *sides = (n if isinstance(n, int) else None for n in given.shape)
@@ -44,12 +87,15 @@ class YoloModel:
             raise InputError(path, f"a {task} model with the input {given.shape} is not supported")
         self._input, self._type = given.name, np.float16 if "float16" in given.type else np.float32
         self._size_px = (sides[1] or DEFAULT_SIDE_PX, sides[0] or DEFAULT_SIDE_PX)
+        self._takes_any_size = not any(sides) and not self.is_fused
         self.margin_px = 32 * max(1, min(self._size_px) // 256)
         # A tile's edge may move by half a step of its grid.
         width, height = (side - 2 * self.margin_px - 32 for side in self._size_px)
         self.core_px, self._is_oriented = (width, height), task == "obb"
-        shape = self._output(np.zeros((1, 1, 3), np.uint8)).shape
-        self._is_plain = shape[0] == 4 + len(names) + self._is_oriented and shape[1] > shape[0]
+        shape = self._output(np.zeros((*self._size_px[::-1], 3), np.uint8)).shape
+        self._is_plain = shape[0] == 4 + len(names) + self._is_oriented and (
+            shape[1] > shape[0] or not self.is_fused
+        )
         if (
             min(self.core_px) < 32
             or len(shape) != 2
@@ -60,17 +106,22 @@ class YoloModel:
             )
 
     def _output(self, rgb: np.ndarray) -> np.ndarray:
-        batch = np.full((1, 3, *self._size_px[::-1]), PADDING_LEVEL / 255, self._type)
+        padded = (side + -side % SIDE_MULTIPLE_PX for side in rgb.shape[:2])
+        sides = padded if self._takes_any_size else self._size_px[::-1]
+        batch = np.full((1, 3, *sides), PADDING_LEVEL / 255, self._type)
         batch[0, :, : len(rgb), : rgb.shape[1]] = rgb.transpose(2, 0, 1) / np.float32(255)
         return self._session.run(None, {self._input: batch})[0][0].astype(np.float32)
 
     def run(self, rgb: np.ndarray) -> Candidates:
         rows, count = self._output(rgb), len(self.settings.class_names)
         if self._is_plain:
-            rows = rows.T[rows[4 : 4 + count].max(0) > _MIN_SCORE]
+            best = rows[4 : 4 + count].max(0)
+            # An unsure network gives faint boxes everywhere, which would take minutes to suppress.
+            faintest = min(np.sort(best)[-_MAX_FAINT_BOXES:][0], _FAINT_SCORE)
+            rows = rows.T[(best > self.min_cell_score) & (best >= faintest)]
             score, class_index = rows[:, 4 : 4 + count].max(1), rows[:, 4 : 4 + count].argmax(1)
         else:
-            rows = rows[rows[:, 4] > _MIN_SCORE]
+            rows = rows[rows[:, 4] > self.min_cell_score]
             score, class_index = rows[:, 4], rows[:, 5].astype(int).clip(0, count - 1)
         centre, sides = rows[:, :2], rows[:, 2:4]
         if not self._is_plain and not self._is_oriented:

@@ -62,6 +62,13 @@ class MapFrame:
         north = _isometric(lat) - _isometric(np.array(self.lat))
         return self._radius_m * np.stack((np.radians(lon - self.lon), north), axis=-1)
 
+    def unproject(self, points_m: np.ndarray) -> np.ndarray:
+        east, north = points_m.T / self._radius_m
+        wanted, lat = north + _isometric(np.array(self.lat)), np.full(len(north), self.lat)
+        for _ in range(6):
+            lat += np.degrees((wanted - _isometric(lat)) * np.cos(np.radians(lat)))
+        return np.column_stack((self.lon + np.degrees(east), lat))
+
 
 def _isometric(lat_deg: np.ndarray) -> np.ndarray:
     sin, eccentricity = np.sin(np.radians(lat_deg)), _WGS84.es**0.5

@@ -89,21 +89,29 @@ def _area_of(shape: shapely.Geometry) -> shapely.Geometry:
     return shapely.union_all(shapely.make_valid(polygons, method="structure", keep_collapsed=False))
 
 
+def _fields(properties: dict[str, Any]) -> dict[str, Any]:
+    return {key.strip().lower(): v for key, v in properties.items() if v not in (None, "")}
+
+
+def shape_name(properties: dict[str, Any], otherwise: str) -> str:
+    fields = _fields(properties)
+    name = str(next((fields[key] for key in _NAME_FIELDS if key in fields), otherwise))
+    return name.removesuffix(".0") if name[:-2].isdecimal() else name
+
+
 def read_zones(path: Path) -> list[Zone]:
     zones: list[Zone] = []
     uses: Counter[str] = Counter()
     for shape, properties in read_features(path, "zones"):
         area = _area_of(shape)
-        fields = {key.strip().lower(): v for key, v in properties.items() if v not in (None, "")}
-        name = str(next((fields[k] for k in _NAME_FIELDS if k in fields), f"zone {len(zones) + 1}"))
-        name = name.removesuffix(".0") if name[:-2].isdecimal() else name
+        name = shape_name(properties, f"zone {len(zones) + 1}")
         if area.is_empty and shape.length and shapely.get_num_coordinates(shape) > 3:
             raise InputError(path, f"{name!r} is an open path; draw it as a polygon, or remove it")
         if area.is_empty:
             continue  # A pin or a measuring line.
         uses[name] += 1
         name = name if uses[name] == 1 else f"{name} ({uses[name]})"
-        zones.append(Zone(name, area, _capacity(path, name, fields.get("capacity"))))
+        zones.append(Zone(name, area, _capacity(path, name, _fields(properties).get("capacity"))))
     if not zones:
         raise InputError(path, "it holds no polygon")
     return zones

@@ -22,6 +22,7 @@ from skytally.survey.views import View, coverage, grid_px, measure
 # How wrong a scale may be: one that nothing has checked, and any other.
 UNCHECKED_SLACK, SLACK = 1.5, 1.0
 MIN_APART_M = 1.2
+OFF_MAP_IDS_FROM = 1_000_000  # clear of those on the map, to which the user may add
 SURE_SCORE, MIN_SURE_BOXES = 0.8, 3
 WRONG_SCALE = (
     "the vehicles are the wrong size for its scale, so nothing is placed or measured;"
@@ -115,7 +116,12 @@ def assemble(blank: Survey, views: Sequence[View], area: shapely.Geometry | None
             view.keep(is_unplaced | shapely.intersects_xy(area, *unwrapped(lonlat, origin[0]).T))
     covered = shapely.intersection(covered, area) if area and origin else covered
     sightings, visits = Sightings.of(views), _visits(views, covered)
-    vehicles, vehicle_crops = find_vehicles(views, sightings, covered, visits)
+    each = (np.zeros(len(v.found), int) if v.track_ids is None else v.track_ids for v in views)
+    track_ids = np.concatenate([np.zeros(0, int), *each])
+    vehicles, vehicle_crops = find_vehicles(views, sightings, track_ids, covered, visits)
+    first_id = OFF_MAP_IDS_FROM if origin else 0
+    is_followed = np.isin(track_ids, [one.id for one in blank.followed])
+    sightings.vehicle_id[is_followed] = track_ids[is_followed] + first_id
     mosaics = draw_mosaics(views, MapFrame(*origin)) if origin else []
     survey = replace(
         blank,
@@ -124,6 +130,7 @@ def assemble(blank: Survey, views: Sequence[View], area: shapely.Geometry | None
         vehicles=vehicles,
         visits=visits,
         map_origin=origin,
+        followed=[one._replace(id=one.id + first_id) for one in blank.followed],
         mosaics=[extent for _, extent in mosaics],
     )
     crops = [crop for view in views for crop in view.crops]

@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from skytally.errors import InputError, SkytallyError
+from skytally.jobs.extras import needing_torch
 from skytally.jobs.paths import PathArgument
 from skytally.labels.dataset import LabelSet
 from skytally.labels.reading import read_labels, with_classes
@@ -31,12 +32,10 @@ def convert_darknet(
     names: Sequence[str] | None = None,
 ) -> ConvertResult:
     """Without `names`, a model of one class finds `vehicle`, and others are numbered."""
-    try:
+    with needing_torch():
         from skytally.training.darknet import Darknet, Head
-        from skytally.training.darknet_export import save_darknet
+        from skytally.training.darknet_export import darknet_graph, save_darknet
         from skytally.training.darknet_files import read_cfg
-    except ModuleNotFoundError as error:
-        raise SkytallyError(f"converting needs {error.name}: install skytally[train]") from error
     if Path(output).suffix.lower() != ".onnx":
         raise InputError(output, "the converted model's name must end in .onnx")
     network = Darknet(read_cfg(Path(cfg)), str(cfg))
@@ -48,7 +47,8 @@ def convert_darknet(
         )
     network.load_weights(Path(weights))
     numbered = [f"class {number}" for number in range(*class_counts)]
-    save_darknet(Path(output), network, names or (numbered if len(numbered) > 1 else ["vehicle"]))
+    names = names or (numbered if len(numbered) > 1 else ["vehicle"])
+    save_darknet(Path(output), darknet_graph(network), names)
     return ConvertResult([Path(output)], [])
 
 

@@ -13,7 +13,7 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from skytally.boxes.suppression import Suppression
-from skytally.detection.detector import DEFAULT_SUPPRESSION, Detector
+from skytally.detection.detector import Detector
 from skytally.errors import InputError, SkytallyError
 from skytally.geo.terrain import Terrain
 from skytally.geo.zones import read_zones
@@ -24,7 +24,7 @@ from skytally.jobs.gathering import Gathering
 from skytally.jobs.paths import PathArgument, listed_texts, output_folder, without_files
 from skytally.jobs.progress import Progress, no_progress
 from skytally.jobs.publish import DetectResult, check_formats, publish
-from skytally.jobs.searching import Searcher
+from skytally.jobs.searching import LOWEST_KEPT_SCORE, Searcher
 from skytally.outputs.archive import ARCHIVE_NAME
 from skytally.positioning.locator import Locator, Near
 from skytally.sources.inputs import find_inputs
@@ -33,8 +33,6 @@ from skytally.survey.placing import Given
 from skytally.survey.result import Survey
 from skytally.survey.sightings import Sightings
 
-# Weak sightings back up strong ones, and let `skytally report` lower the score.
-LOWEST_KEPT_SCORE = 0.15
 GSD_LIMITS_M, VISIT_GAP_LIMITS_MINUTES = (0.0005, 100), (0.1, 10**7)
 
 
@@ -43,7 +41,7 @@ def _check(name: str, value: float | None, limits: tuple[float, float]) -> None:
         raise SkytallyError(f"{name} must be from {limits[0]} to {limits[1]}, not {value}")
 
 
-def _parse_crs(text: str | None) -> CRS | None:
+def parse_crs(text: str | None) -> CRS | None:
     try:
         return CRS.from_user_input(text) if text else None
     except CRSError as error:
@@ -70,7 +68,7 @@ def detect(
     formats: Collection[str] = (),
     model: PathArgument | None = None,
     threads: int | None = None,
-    suppression: Suppression = DEFAULT_SUPPRESSION,
+    suppression: Suppression | None = None,
     annotate: bool = False,
     report: bool = True,
     note: str = "",
@@ -88,9 +86,10 @@ def detect(
     score, detector.score = detector.score, min(detector.score, LOWEST_KEPT_SCORE)
     gathering = Gathering(
         searcher=Searcher(detector, gsd),
+        score=score,
         given=Given(height, pitch, fov, Terrain(Path(terrain)) if terrain else None),
         footage=Footage(Rig(None, fov, pitch), Path(telemetry) if telemetry else None, failed),
-        crs=_parse_crs(crs),
+        crs=parse_crs(crs),
         locator=Locator(map, near, threads) if map else None,
         area=shapely.union_all([zone.shape for zone in read_zones(Path(area))]) if area else None,
         visit_gap=timedelta(minutes=visit_gap) if visit_gap else None,
@@ -106,7 +105,7 @@ def detect(
     settings |= {"terrain": terrain, "telemetry": telemetry, "area": area, "visit_gap": visit_gap}
     settings |= {"map": gathering.locator and gathering.locator.index.raster.name, "model": model}
     settings |= {
-        "suppression": suppression,
+        "suppression": detector.suppression,
         "threads": detector.threads,
         "formats": check_formats(formats),
     }
@@ -128,6 +127,7 @@ def detect(
         is_known = within and sources and not failed and all(view.is_located for view in views)
         if is_known and not shapely.intersects(covered_by(views), within).any():
             raise InputError(str(area), "no input shows any of this area")
+        blank.followed = gathering.identify(views)
         progress(0.95, "merging")
         result = publish(folder, assemble(blank, views, within), report, started_s)
         if annotate:

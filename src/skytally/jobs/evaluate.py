@@ -6,12 +6,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 
 from skytally.boxes.detections import Detections
 from skytally.boxes.suppression import Suppression
-from skytally.detection.detector import DEFAULT_SUPPRESSION, Detector
+from skytally.detection.detector import Detector
+from skytally.detection.scales import are_vehicles
 from skytally.errors import InputError, SkytallyError
 from skytally.jobs.parallel import map_images, photo_pixels
 from skytally.jobs.paths import PathArgument, output_folder
@@ -20,13 +22,12 @@ from skytally.labels import scoring
 from skytally.labels.coco import read_coco_results
 from skytally.labels.dataset import UNKNOWN_CLASS, LabelledImage, class_names_in
 from skytally.labels.reading import read_labels, with_classes
-from skytally.labels.scoring import Matches, Rule, Scores
-from skytally.outputs.curves import draw_precision_recall
+from skytally.labels.scoring import Matches, Rule, Scores, SweepRow
+from skytally.outputs.curves import draw_precision_recall, draw_sweep
 from skytally.outputs.mistakes import Mistake, draw_mistakes
 from skytally.outputs.pages import write_page
 from skytally.outputs.summary import write_summary
 
-LOWEST_SCORE = 0.01
 SHOWN_MISTAKES = 24
 
 Scored = list[tuple[LabelledImage, Detections]]
@@ -37,6 +38,8 @@ class EvaluateResult:
     all_as_one: Scores
     ap50_interval: tuple[float, float] | None
     by_class: dict[str, Scores]
+    mean_ap50: float | None  # over the classes
+    sweep: list[SweepRow]
     by_size: dict[str, Scores]
     score: float  # the threshold behind recall, precision and the counts
     failed: list[InputError]
@@ -90,7 +93,7 @@ def evaluate(
     classes: str | None = None,
     score: float | None = None,
     centre_px: float | None = None,
-    suppression: Suppression = DEFAULT_SUPPRESSION,
+    suppression: Suppression | None = None,
     threads: int | None = None,
     report: bool = True,
     progress: Progress = no_progress,
@@ -112,14 +115,15 @@ def evaluate(
     (label_set,) = with_classes([splits[split]], classes)
     folder = output_folder(output, "eval")
     failed: list[InputError] = []
+    lowest = 0.0
     if results:
         scored = list(
             zip(label_set.images, read_coco_results(Path(results), label_set), strict=True)
         )
     else:
-        lowest = LOWEST_SCORE if score is None else min(score, LOWEST_SCORE)
-        detector = Detector(lowest, threads, model, suppression)
-        score = detector.model.settings.score if score is None else score
+        detector = Detector(score, threads, model, suppression)
+        score = detector.score
+        detector.score = lowest = min(score, detector.model.lowest_score)
         scored, failed = _run_model(label_set.images, detector, progress)
 
     failed = label_set.failed + failed
@@ -132,10 +136,16 @@ def evaluate(
     names = [name for name in class_names_in([label_set]) if name != UNKNOWN_CLASS]
     by_class = {name: matched(Rule(name, centre_px=centre_px)) for name in names}
     by_size = {n: matched(Rule(None, area, centre_px)) for n, area in scoring.AREAS_PX2.items()}
+    class_scores = {name: scoring.summarise(part, score) for name, part in by_class.items()}
+    ap50s = [one.ap50 for one in class_scores.values() if one.ap50 is not None]
+    # Vehicles are counted whatever their class; other things must also be named rightly.
+    swept = as_one if are_vehicles(names) else [m for part in by_class.values() for m in part]
     result = EvaluateResult(
         all_as_one=scoring.summarise(as_one, score),
         ap50_interval=scoring.ap50_interval(as_one),
-        by_class={name: scoring.summarise(part, score) for name, part in by_class.items()},
+        by_class=class_scores,
+        mean_ap50=fmean(ap50s) if ap50s else None,
+        sweep=scoring.sweep(swept, len(scored), lowest),
         by_size={name: scoring.summarise(part, score) for name, part in by_size.items()},
         score=score,
         failed=failed,
@@ -144,7 +154,10 @@ def evaluate(
     curves = {
         n: scoring.precision_curves(m)[0] for n, m in ({"all as one": as_one} | by_class).items()
     }
-    plot = draw_precision_recall(folder / "precision-recall.png", curves)
+    plots = [
+        draw_precision_recall(folder / "precision-recall.png", curves),
+        draw_sweep(folder / "thresholds.png", result.sweep, score),
+    ]
     worst = _worst(scored, as_one, score)
     sheets = {kind: draw_mistakes(folder / f"{kind}.png", worst[kind]) for kind in worst}
     facts = {key: value for key, value in asdict(result).items() if key != "failed"}
@@ -157,5 +170,7 @@ def evaluate(
     summary = write_summary(folder, "eval", len(label_set.images), failed, facts, started_s)
     scratch.cleanup()
     if report:
-        write_page(folder, "evaluate.html", summary=summary, plot=plot, worst=worst, sheets=sheets)
+        write_page(
+            folder, "evaluate.html", summary=summary, plots=plots, worst=worst, sheets=sheets
+        )
     return result

@@ -109,7 +109,7 @@ class Footage:
         if (text, source) not in self.notes[-5:]:
             self.notes.append((text, source))
 
-    def readings(self, source: Input, video: VideoFile) -> Callable[[VideoFrame], Reading]:
+    def readings(self, source: Input, video: VideoFile) -> Callable[[int, float], Reading]:
         """Telemetry is only a hint, so a log that cannot be read costs a note, not the video."""
         log = log_for(source, self.telemetry)
         try:
@@ -121,8 +121,8 @@ class Footage:
                 self.note(f"{error.reason}, so the video is used without it", error.source)
             lookup = None
 
-        def reading(frame: VideoFrame) -> Reading:
-            found = lookup(frame) if lookup else Reading()
+        def reading(number: int, time_s: float) -> Reading:
+            found = lookup(number, time_s) if lookup else Reading()
             if lookup and found == Reading():
                 self.note(NO_READINGS, source.name)
             return found
@@ -130,11 +130,11 @@ class Footage:
         return reading
 
     def video_shots(
-        self, name: str, frames: Iterator[VideoFrame], reading_of: Callable[[VideoFrame], Reading]
+        self, name: str, frames: Iterator[VideoFrame], reading_of: Callable[[int, float], Reading]
     ) -> Iterator[Shot]:
         try:
             for frame in frames:
-                reading = reading_of(frame)
+                reading = reading_of(frame.number, frame.time_s)
                 hints = self.rig.hints(name, frame.rgb.shape[1::-1], reading)
                 yield Shot(
                     name,

@@ -7,12 +7,14 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import shapely
 from pyproj import CRS
 
 from skytally.errors import InputError
 from skytally.jobs.assemble import drop_impossible_sizes
 from skytally.jobs.footage import Footage
+from skytally.jobs.identities import identify, moving_spans_s, traffic_in
 from skytally.jobs.parallel import map_images
 from skytally.jobs.progress import Progress
 from skytally.jobs.search_photos import PhotoSearch, first_view, may_show
@@ -23,11 +25,12 @@ from skytally.positioning.locator import Locator
 from skytally.sources.inputs import Input
 from skytally.sources.opening import Photo, open_source
 from skytally.sources.rasters import Raster
-from skytally.sources.video import is_video
+from skytally.sources.video import is_stream, is_video
 from skytally.survey.anchoring import anchor_to_map
 from skytally.survey.placing import Given
-from skytally.survey.views import View
+from skytally.survey.views import Followed, View
 from skytally.survey.visits import number_visits
+from skytally.tracking.result import Traffic
 
 Done = TypeVar("Done")
 
@@ -37,6 +40,7 @@ class Gathering:
     """What fails is added to `footage.failed`."""
 
     searcher: Searcher
+    score: float
     given: Given
     footage: Footage
     crs: CRS | None
@@ -47,6 +51,7 @@ class Gathering:
 
     def __post_init__(self) -> None:
         self._centre_by_name: dict[str, tuple[float, float]] = {}
+        self._traffic_by_name: dict[str, Traffic] = {}
 
     def _successes(self, outcomes: Iterable[Done | InputError]) -> Iterator[Done]:
         for outcome in outcomes:
@@ -63,8 +68,15 @@ class Gathering:
         photos = [source for source in by_name.values() if isinstance(source, Photo)]
         sequences = [logged_photos(photos, self.footage)]
         for video in filter(is_video, inputs):
+            if is_stream(video):
+                reason = "`detect` takes recordings; `track` takes live streams"
+                self.footage.failed.append(InputError(video.name, reason))
+                continue
+            traffic = traffic_in(video, self.searcher, self.score, self.progress)
+            self._traffic_by_name[video.name] = traffic
+            busy_s = np.array([(0, np.inf)]) if self.locator else moving_spans_s(traffic)
             self.progress(0.0, f"reading {Path(video.name).name}")
-            sequences.append(list(video_stills(video, self.footage, scratch, not self.locator)))
+            sequences.append(list(video_stills(video, self.footage, scratch, busy_s)))
         for sequence in sequences:
             by_name |= {photo.name: photo for photo, _ in sequence}
             for photo, fix in (
@@ -104,6 +116,16 @@ class Gathering:
         self._pass_on_notes(views)
         place = {source.name: row for row, source in enumerate(sources)}
         return sorted(views, key=lambda view: place[view.name])
+
+    def identify(self, views: Sequence[View]) -> list[Followed]:
+        """Tie each video's stills to its tracks. Returns the vehicles of those not on the map."""
+        off_map, count = [], 0
+        for name, traffic in self._traffic_by_name.items():
+            stills = [view for view in views if view.name == f"{name}#{view.frame}"]
+            followed = identify(traffic, stills, count)
+            off_map += [] if any(view.is_located for view in stills) else followed
+            count += len(followed)
+        return off_map
 
     def _pass_on_notes(self, views: Sequence[View]) -> None:
         """A note about a video or its log goes on the video's first still."""

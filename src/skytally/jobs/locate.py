@@ -7,18 +7,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from skytally.errors import InputError, SkytallyError
 from skytally.jobs.footage import Footage, Rig, Shot, in_order_taken
-from skytally.jobs.laying import Way, lay_shots, why_none
+from skytally.jobs.laying import Way, place_shots, why_none
 from skytally.jobs.paths import PathArgument, listed_texts, output_folder, without_files
 from skytally.jobs.progress import Progress, no_progress
+from skytally.landmarking.locator import LandmarkLocator
 from skytally.outputs.autopilot import Autopilot
 from skytally.outputs.path_page import Overlays, write_path_page
 from skytally.outputs.positions import Located, gps_comparison, write_path, write_positions
 from skytally.outputs.summary import Note, write_summary
 from skytally.positioning.locator import Locator, Near
-from skytally.positioning.position import position_of
 from skytally.sources.cameras import read_camera
 from skytally.sources.inputs import Input, find_inputs
 from skytally.sources.opening import Photo, open_photo
@@ -26,7 +27,10 @@ from skytally.sources.photos import PHOTO_SUFFIXES
 from skytally.sources.readings import Reading
 from skytally.sources.video import VIDEO_SUFFIXES, VideoFile, is_stream, is_video, stream_frames
 
-NO_FIX = "no frame matched the map; check that the map covers the flight"
+NO_FIX = {
+    "match": "no frame matched the map; check that the map covers the flight",
+    "landmarks": "no frame showed a landmark; check the height that the model was trained for",
+}
 
 
 @dataclass(frozen=True)
@@ -59,9 +63,9 @@ def _sequences(
     for source in filter(is_video, found):
         if is_stream(source):
             sensed = (
-                (lambda frame: autopilot.reading(frame.time_s, has_gimbal))
+                (lambda _, time_s: autopilot.reading(time_s, has_gimbal))
                 if autopilot
-                else lambda _: Reading()
+                else lambda *_: Reading()
             )
             yield (
                 source.name,
@@ -83,11 +87,29 @@ def _sequences(
         )
 
 
+def _locator(
+    method: str,
+    map: PathArgument | None,
+    model: PathArgument | None,
+    score: float | None,
+    near: Near | None,
+    threads: int | None,
+) -> Locator | LandmarkLocator:
+    if method == "match" and map and model is None and score is None:
+        return Locator(map, near, threads)
+    if method == "landmarks" and model:
+        return LandmarkLocator(model, Locator(map, near).index if map else None, score, threads)
+    raise SkytallyError("give --map; or --method landmarks, with --model and perhaps --score")
+
+
 def locate(
     inputs: PathArgument | Sequence[PathArgument],
     output: PathArgument,
     *,
-    map: PathArgument,
+    map: PathArgument | None = None,
+    method: Literal["match", "landmarks"] = "match",
+    model: PathArgument | None = None,
+    score: float | None = None,
     telemetry: PathArgument | None = None,
     independent: bool = False,
     near: Near | None = None,
@@ -105,7 +127,8 @@ def locate(
     """
     started_s = time.perf_counter()
     rig = Rig(read_camera(Path(camera)) if camera else None, fov, pitch)
-    locator, folder = Locator(map, near, threads), output_folder(output, "locate")
+    locator = _locator(method, map, model, score, near, threads)
+    folder = output_folder(output, "locate")
     found, failed = find_inputs(listed_texts(inputs), PHOTO_SUFFIXES | VIDEO_SUFFIXES, folder)
     found = without_files(found, map)
     if mavlink and not (len(found) == 1 and is_stream(found[0])):
@@ -121,13 +144,12 @@ def locate(
         for name, shots, count, is_live in _sequences(found, footage, autopilot, Path(downloads)):
             way: Way = "alone" if independent else "live" if is_live else "both ways"
             try:
-                for done, (shot, lay) in enumerate(lay_shots(locator, shots, way), 1):
-                    position = position_of(locator.index, lay, shot.time_s)
+                for done, (shot, position, lay) in enumerate(place_shots(locator, shots, way), 1):
                     if autopilot:
                         autopilot.position = position
                     if lay and report:
                         overlays.offer(len(rows), lay)
-                    if lay is None and (cause := why_none(locator, shot.frame)):
+                    if position.status == "none" and (cause := why_none(locator, shot.frame)):
                         footage.note(cause, shot.source)
                     rows.append(Located(shot.source, shot.number, position, shot.gps_lonlat))
                     progress(
@@ -149,18 +171,24 @@ def locate(
     for text, source in footage.notes:
         sources_by_text[text][source] = None
     notes = [Note(text, list(sources)) for text, sources in sources_by_text.items()]
-    notes += [Note(NO_FIX, [])] if rows and not by_status["fix"] else []
+    notes += [Note(NO_FIX[method], [])] if rows and not by_status["fix"] else []
     if not rows and (folder / "positions.csv").exists():
         return LocateResult(rows, by_status, notes, failed, None)
     write_positions(folder / "positions.csv", rows)
     write_path(folder / "path.geojson", rows)
-    given = {"telemetry": telemetry, "independent": independent, "near": near, "camera": camera}
+    given: dict[str, object] = {
+        "telemetry": telemetry,
+        "independent": independent,
+        "near": near,
+        "camera": camera,
+    }
+    given |= {"model": model, "score": score, "fov": fov, "pitch": pitch}
     facts = {
         "frames": len(rows),
         "by_status": by_status,
         "against_gps": gps_comparison(rows),
         "notes": [vars(note) for note in notes],
-        "settings": {"map": locator.index.raster.name, "fov": fov, "pitch": pitch} | given,
+        "settings": {"map": locator.index and locator.index.raster.name, "method": method} | given,
     }
     input_count = len({one.name for one in found} | {error.source for error in failed})
     summary = write_summary(folder, "locate", input_count, failed, facts, started_s)

@@ -29,7 +29,7 @@ VEHICLES_NAME = "vehicles.geojson"
 class DetectResult:
     detections: dict[str, Detections]  # by source, for every input that was read
     vehicles: list[Vehicle] | None  # None if no input could be put on the map
-    by_class: dict[str, int]  # of the vehicles; of the detections if there is no map
+    by_class: dict[str, int]  # of the vehicles; of the detections for photos that are on no map
     counts: list[ZoneCount]
     notes: list[Note]
     failed: list[InputError]
@@ -110,11 +110,13 @@ def publish(
             )
 
     vehicles = survey.counted if survey.map_origin else None
-    names = shown.class_name.tolist() if vehicles is None else [v.class_name for v in vehicles]
+    names = [v.class_name for v in vehicles or ()] + [v.class_name for v in survey.counted_off_map]
+    is_counted_once = vehicles is not None or bool(survey.followed)
+    names = names if is_counted_once else shown.class_name.tolist()
     by_class = dict.fromkeys(survey.class_names, 0) | Counter(names)
     facts = {
         "detections": len(shown),
-        "vehicles": None if vehicles is None else len(vehicles),
+        "vehicles": len(names) if is_counted_once else None,
         "by_class": by_class,
         "unplaced": int((~shown.is_placed).sum()),
         "unconfirmed": len(survey.unconfirmed),

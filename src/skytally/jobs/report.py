@@ -1,13 +1,16 @@
 """`skytally report`: count again, without detecting again."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from skytally.errors import InputError, SkytallyError
 from skytally.geo.zones import read_features, read_zones
 from skytally.jobs.paths import PathArgument
 from skytally.jobs.publish import VEHICLES_NAME, DetectResult, check_formats, publish
+from skytally.jobs.publish_tracks import TrackResult, recount
+from skytally.jobs.scaling import Scale
+from skytally.outputs import track_archive
 from skytally.outputs.archive import load_survey
 from skytally.outputs.summary import Note
 from skytally.survey.corrections import apply_corrections
@@ -20,14 +23,28 @@ def report(
     zones: PathArgument | None = None,
     score: float | None = None,
     formats: Collection[str] = (),
-) -> DetectResult:
+    lines: str | Sequence[str] = (),
+    interval: float | None = None,
+    gsd: float | None = None,
+    distance: Sequence[float] | None = None,
+    control: Sequence[Sequence[float]] = (),
+) -> DetectResult | TrackResult:
     """Rewrite the folder that `detect` wrote, taking in the edits to its `vehicles.geojson`.
 
     `vehicles` names another file that holds the corrected vehicles. Corrections, zones, score and
-    formats hold from then on.
+    formats hold from then on. A folder that `track` wrote is counted again by new `lines` and
+    `zones`, another `interval`, or another scale.
     """
     started_s, folder = time.perf_counter(), Path(output)
+    if (folder / track_archive.ARCHIVE_NAME).is_file():
+        if vehicles or formats or score is not None:
+            raise InputError(
+                folder, "holds tracks, which --vehicles, --score and --format are not for"
+            )
+        return recount(folder, lines, zones, interval, Scale(gsd, distance, control))
     survey = load_survey(folder)
+    if lines or control or (interval, gsd, distance) != (None, None, None):
+        raise InputError(folder, "holds a survey; lines, an interval and a scale are for tracks")
     if score is not None and not survey.lowest_score <= score <= 1:
         raise SkytallyError(
             f"score must be from {survey.lowest_score}, the lowest that was kept, to 1"

@@ -14,6 +14,9 @@ from skytally.outputs.pictures import crop_along, encode_jpeg
 from skytally.sources.lens_tags import plain_lens
 from skytally.survey.looks import CROP_SIZE_PX, CROP_VEHICLE_PX
 
+# Weak sightings back up strong ones, and let `skytally report` lower the score.
+LOWEST_KEPT_SCORE = 0.15
+
 
 @dataclass(frozen=True)
 class Searcher:

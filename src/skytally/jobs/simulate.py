@@ -1,11 +1,10 @@
 """`skytally simulate`: a flight over a car park whose truth is known."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
-import cv2
 import numpy as np
 import shapely
 
@@ -19,6 +18,7 @@ from skytally.jobs.progress import Progress, no_progress
 from skytally.labels.coco import read_coco
 from skytally.outputs.gis import write_geojson
 from skytally.outputs.tables import write_table
+from skytally.outputs.webm import write_webm
 from skytally.simulation import camera
 from skytally.simulation.cars import cut_cars, draw_car
 from skytally.simulation.flight import VIDEO_FPS, Flight, Pose, fly
@@ -34,13 +34,13 @@ POSE_COLUMNS = ("file", "frame", "time_s", "lon", "lat", *Pose._fields[2:])
 
 @dataclass(frozen=True)
 class SimulateResult:
-    flight: Path  # the folder of photos or videos
+    flight: Path  # the folder of photos or videos, or the video of traffic
     truth: Path
     zones: Path
     frame_count: int
 
 
-def _sprite_maker(
+def sprite_maker(
     cars: PathArgument | None, chance: np.random.Generator
 ) -> Callable[[], np.ndarray]:
     if cars is None:
@@ -49,6 +49,18 @@ def _sprite_maker(
     if not sprites:
         raise InputError(cars, "holds no oriented box of a whole car")
     return lambda: sprites[chance.integers(len(sprites))]
+
+
+def ground_and_place(
+    ground: PathArgument | None, at: tuple[float, float] | None
+) -> tuple[Raster | None, np.ndarray]:
+    """A place of NaN is still to be chosen on the raster."""
+    if at and not (abs(at[0]) <= 180 and abs(at[1]) <= 85):
+        raise SkytallyError(f"{at} is not a longitude and a latitude")
+    raster = Raster(Input(str(ground))) if ground else None
+    if raster and not raster.placement:
+        raise InputError(raster.name, "the ground raster has no usable CRS")
+    return raster, np.array(at or ((np.nan, np.nan) if raster else DRAWN_PLACE))
 
 
 def _write_truth(folder: Path, scene: Scene) -> None:
@@ -72,16 +84,6 @@ def _write_truth(folder: Path, scene: Scene) -> None:
     )
 
 
-def _write_video(path: Path, frames: Iterable[np.ndarray], size_px: tuple[int, int]) -> None:
-    with replacing(path) as draft:
-        video = cv2.VideoWriter(str(draft), cv2.VideoWriter.fourcc(*"VP80"), VIDEO_FPS, size_px)
-        if not video.isOpened():
-            raise InputError(path, "this build of OpenCV cannot write WebM")
-        for rgb in frames:
-            video.write(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
-        video.release()
-
-
 def simulate(
     output: PathArgument,
     *,
@@ -103,20 +105,15 @@ def simulate(
         raise SkytallyError(
             f"give 1 to {MAX_VEHICLES} vehicles, 1 to {MAX_VISITS} visits and a seed of 0 or more"
         )
-    if at and not (abs(at[0]) <= 180 and abs(at[1]) <= 85):
-        raise SkytallyError(f"{at} is not a longitude and a latitude")
     flight, chance = flight or Flight(), np.random.default_rng(seed)
     px_per_m, margin_m = flight.lens.focal_px[0] / flight.height_m, 0.6 * flight.footprint_m[0]
     if ((32 * vehicles) ** 0.5 + 2 * margin_m) ** 2 * px_per_m**2 > MAX_SCENE_PIXELS:
         raise SkytallyError(
             "the scene would pass 400 megapixels; fly higher, or with fewer vehicles"
         )
-    raster = Raster(Input(str(ground))) if ground else None
-    if raster and not raster.placement:
-        raise InputError(raster.name, "the ground raster has no usable CRS")
-    place = np.array(at or ((np.nan, np.nan) if raster else DRAWN_PLACE))
+    raster, place = ground_and_place(ground, at)
     scene = make_scene(
-        vehicles, visits, margin_m, px_per_m, place, raster, _sprite_maker(cars, chance), chance
+        vehicles, visits, margin_m, px_per_m, place, raster, sprite_maker(cars, chance), chance
     )
     folder = claim_folder(output_folder(output, "simulate"))
     for old in (folder / "flight").glob("visit-*"):
@@ -131,7 +128,7 @@ def simulate(
         )
         stem, start = f"visit-{visit + 1:02}", FIRST_VISIT + visit * BETWEEN_VISITS
         if video:
-            _write_video(folder / "flight" / f"{stem}.webm", frames, flight.lens.size_px)
+            write_webm(folder / "flight" / f"{stem}.webm", frames, VIDEO_FPS, flight.lens.size_px)
         for number, (time_s, true, sensed) in enumerate(shots):
             name, frame = (f"{stem}.webm", number) if video else (f"{stem}-{number + 1:05}.jpg", 0)
             true_lonlat, lonlat = moved(scene.centre, np.array([true[:2], sensed[:2]]))

@@ -21,7 +21,7 @@ from skytally.sources.lens_tags import lens_from_35_mm, plain_lens
 from skytally.sources.opening import Photo
 from skytally.sources.readings import Reading
 from skytally.sources.tags import Tags
-from skytally.sources.video import VideoFile, is_stream
+from skytally.sources.video import VideoFile
 
 STILL_EVERY_S = 0.5
 # While the log shows the drone hovering, more stills would only repeat the view.
@@ -41,23 +41,25 @@ def _with_reading(tags: Tags, reading: Reading) -> Tags:
 
 
 def video_stills(
-    source: Input, footage: Footage, folder: Path, trusts_gps: bool
+    source: Input, footage: Footage, folder: Path, busy_s: np.ndarray
 ) -> Iterator[tuple[Photo, Reading]]:
-    """Two frames a second, saved in `folder`. A file that is cut off gives those before the cut."""
+    """Two frames a second, saved in `folder`. A file that is cut off gives those before the cut.
+
+    A hover gives fewer, except within the (N, 2) times `busy_s`.
+    """
     try:
-        if is_stream(source):
-            raise InputError(source.name, "`detect` takes recordings, not live streams")
         video = VideoFile(source)
         reading_of, last, last_s = footage.readings(source, video), None, -np.inf
         for frame in video.frames(STILL_EVERY_S):
-            reading = reading_of(frame)
+            reading = reading_of(frame.number, frame.time_s)
             here = reading.lonlat
             is_hovering = (
                 last is not None
                 and here is not None
                 and np.hypot(*offsets_en_m(last, here)) < HOVER_M
             )
-            if trusts_gps and is_hovering and frame.time_s - last_s < HOVER_STILL_EVERY_S:
+            is_busy = ((busy_s[:, 0] <= frame.time_s) & (frame.time_s <= busy_s[:, 1])).any()
+            if is_hovering and not is_busy and frame.time_s - last_s < HOVER_STILL_EVERY_S:
                 continue
             last, last_s = here, frame.time_s
             with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:

@@ -1,6 +1,7 @@
-"""`skytally train`: labels in, an int8 model out."""
+"""`skytally train`: labels in, a model out."""
 
 import hashlib
+import math
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 from skytally.detection.model import SHIPPED_WEIGHTS
 from skytally.digests import file_digest
 from skytally.errors import InputError, SkytallyError
+from skytally.jobs.extras import needing_torch
 from skytally.jobs.paths import PathArgument, listed_texts, output_folder
 from skytally.jobs.progress import Progress, no_progress
 from skytally.labels.checks import without_faults
@@ -18,6 +20,7 @@ from skytally.labels.reading import read_labels, with_classes
 from skytally.outputs.curves import draw_losses, draw_precision_recall
 from skytally.outputs.pages import write_page
 from skytally.outputs.summary import Note, write_summary
+from skytally.training.recipe import Name, Recipe
 
 DEFAULT_MINUTES = 60.0
 
@@ -74,6 +77,7 @@ def train(
     images: PathArgument | None = None,
     classes: str | None = None,
     device: str | None = None,
+    recipe: Name | Recipe = "skytally",
     report: bool = True,
     progress: Progress = no_progress,
     warn: Callable[[list[Note]], None] | None = None,
@@ -81,21 +85,24 @@ def train(
     """Train on labels, or go on with the run that `output` holds.
 
     `minutes` and `steps` limit the whole run, resumed parts included. `weights` is a
-    `weights.safetensors` to start from, or None for none. `warn` is told what is wrong with the
-    labels before training starts.
+    `weights.safetensors` to start from, or None for none; the papers' recipes start from none
+    by default. `warn` is told what is wrong with the labels before training starts. Under
+    `torchrun`, only the first process writes files and has a score and validation figures.
     """
     started_s = time.perf_counter()
     if any(limit is not None and not limit > 0 for limit in (minutes, steps)):
         raise SkytallyError("minutes and steps must be above zero")
-    try:
+    recipe = recipe if isinstance(recipe, Recipe) else Recipe(recipe)
+    with needing_torch():
         from skytally.training.images import ImageStore
         from skytally.training.run import Budget, Run
-    except ModuleNotFoundError as error:
-        raise SkytallyError(f"training needs {error.name}: install skytally[train]") from error
+        from skytally.training.team import joined_team
+    if recipe.name != "skytally" and weights == SHIPPED_WEIGHTS:
+        weights = None
     paths, start_weights = list(map(Path, listed_texts(data))), Path(weights) if weights else None
     progress(0.0, "reading images")
     store, budget = ImageStore(), Budget(minutes or (None if steps else DEFAULT_MINUTES), steps)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, joined_team(device) as team:
         given = with_classes(
             _read_sets(paths, Path(images) if images else None, Path(scratch)), classes
         )
@@ -109,15 +116,20 @@ def train(
         unread = (
             [Note("cannot be read, and was left out", [e.source for e in failed])] if failed else []
         )
-        if warn:
+        if warn and team.is_leader:
             warn(notes + unread)
+        changes = {k: v if k != "squares" else Path(v).name for k, v in recipe.changes.items()}
         identity = {
             "labels": sorted(map(_labels_digest, given)),
             "starting weights": start_weights and _digest(start_weights),
+            "recipe settings": changes or None,
         }
         folder = output_folder(output, "train")
-        run = Run(folder, sets, store, identity, start_weights, device)
+        run = Run(folder, sets, store, identity, start_weights, recipe, team)
         run.learn(budget, progress)
+        if not team.is_leader:
+            paths_written = (run.model_path, run.weights_path)
+            return TrainResult(*paths_written, run.trainer.history.steps, math.nan, {}, failed)
         progress(1.0, "exporting")
         curves, score = run.export()
 
@@ -128,14 +140,15 @@ def train(
         draw_precision_recall(folder / "precision-recall.png", curves),
     ]
     facts = {
-        "classes": run.class_names,
+        "classes": run.method.class_names,
         "steps": history.steps,
         "training_seconds": round(history.seconds, 1),
         "score": score,
         "notes": [vars(note) for note in notes],
         "validation_ap50": ap50,
+        "validations": history.validations,
         "validation_scenes": sorted({i.scene for one in run.validation_sets for i in one.images}),
-        "settings": {"minutes": budget.minutes, "steps": steps, "weights": weights},
+        "settings": {"minutes": budget.minutes, "steps": steps, "weights": weights} | changes,
     }
     summary = write_summary(folder, "train", len(paths), failed, facts, started_s)
     if report:

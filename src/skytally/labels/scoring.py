@@ -13,6 +13,8 @@ from skytally.labels.dataset import UNKNOWN_CLASS, LabelledImage
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 RECALLS = np.linspace(0, 1, 101)
 AREAS_PX2 = {"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, np.inf)}
+SWEPT_SCORES = (0.001, 0.005, 0.01, 0.025, 0.05, *(n / 20 for n in range(2, 20)))
+WANTED_PRECISION = 0.99
 HIT, FALSE_ALARM, IGNORED = 1, 0, -1
 
 
@@ -48,6 +50,14 @@ class Scores:
     fall_out: float | None
     count_error: float | None  # (found - labels) / labels over the whole set
     count_error_per_image: float  # mean absolute difference, in vehicles
+
+
+@dataclass(frozen=True)
+class SweepRow:
+    score: float
+    boxes_per_image: float
+    recall: float | None
+    precision: float | None
 
 
 def _centres(xyxy: np.ndarray) -> np.ndarray:
@@ -148,6 +158,29 @@ def best_counting_score(matches: Sequence[Matches]) -> float:
     return min(
         (percent / 100 for percent in range(5, 96)),
         key=lambda s: (np.abs(_counts_above(matches, s) - label_counts).sum(), abs(s - 0.5)),
+    )
+
+
+def sweep(matches: Sequence[Matches], image_count: int, lowest: float = 0.0) -> list[SweepRow]:
+    """`matches` may be those of several classes on the same images."""
+    score = np.concatenate([one.found.score for one in matches])
+    outcome = np.concatenate([one.outcome[0] for one in matches])
+    labels, rows = sum(len(one.label_score) for one in matches), []
+    for threshold in (one for one in SWEPT_SCORES if one >= lowest):
+        above = outcome[(score >= threshold) & (outcome != IGNORED)]
+        recall = float(above.sum() / labels) if labels else None
+        precision = float(above.mean()) if len(above) else None
+        rows.append(SweepRow(threshold, len(above) / image_count, recall, precision))
+    return rows
+
+
+def precise_score(matches: Sequence[Matches]) -> float:
+    """The lowest swept threshold at which 99 boxes in 100 are right, or else the most precise."""
+    rows = sweep(matches, 1)
+    return (
+        max(rows, key=lambda row: min(row.precision or 0, WANTED_PRECISION)).score
+        if any(row.precision for row in rows)
+        else SWEPT_SCORES[-1]
     )
 
 

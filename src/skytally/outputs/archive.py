@@ -1,8 +1,9 @@
-"""`survey.zip`: a whole survey, from which `skytally report` works. It holds no code."""
+"""ZIP files of facts, arrays and pictures, which hold no code; and `survey.zip`, which is one."""
 
 import json
 import zipfile
-from dataclasses import fields
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,15 @@ from skytally.errors import InputError
 from skytally.geo.zones import Zone
 from skytally.survey.result import Source, Survey, Vehicle, Visit
 from skytally.survey.sightings import Sightings
+from skytally.survey.views import Followed
 
 FORMAT_VERSION = 1
 ARCHIVE_NAME = "survey.zip"
 _RECORDS: dict[str, Any] = {"sources": Source, "vehicles": Vehicle, "visits": Visit, "zones": Zone}
 _SHAPES = ("footprint", "covered", "shape")
 _TUPLES = ("size_px", "camera_lonlat", "visits")
+
+Contents = tuple[dict[str, Any], dict[str, np.ndarray], dict[str, bytes]]
 
 
 def _as_json(value: Any) -> Any:
@@ -32,41 +36,41 @@ def _as_json(value: Any) -> Any:
     return vars(value) if isinstance(value, tuple(_RECORDS.values())) else str(value)
 
 
-def _record(kind: Any, stored: dict[str, Any]) -> Any:
-    shapes = {key: shapely.from_wkb(stored[key]) for key in _SHAPES if key in stored}
-    return kind(**stored | shapes | {key: tuple(stored[key]) for key in _TUPLES if stored.get(key)})
-
-
-def save_survey(folder: Path, survey: Survey) -> None:
-    facts = {k: v for k, v in vars(survey).items() if k not in ("sightings", "pictures")}
-    with replacing(folder / ARCHIVE_NAME) as draft, zipfile.ZipFile(draft, "w") as archive:
-        content = json.dumps({"format_version": FORMAT_VERSION} | facts, default=_as_json)
-        archive.writestr("survey.json", content, zipfile.ZIP_DEFLATED, 1)
-        for name, column in vars(survey.sightings).items():
-            with archive.open(f"sightings/{name}.npy", "w", force_zip64=True) as file:
-                np.save(file, column, allow_pickle=False)
-        for name, jpeg in survey.pictures.items():
+def write_archive(
+    path: Path,
+    version: int,
+    facts: dict[str, Any],
+    arrays: Mapping[str, np.ndarray],
+    pictures: Mapping[str, bytes],
+) -> None:
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        content = json.dumps({"format_version": version} | facts, default=_as_json)
+        archive.writestr(f"{path.stem}.json", content, zipfile.ZIP_DEFLATED, 1)
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, array, allow_pickle=False)
+        for name, jpeg in pictures.items():
             archive.writestr(f"{name}.jpg", jpeg)
 
 
-def load_survey(folder: Path) -> Survey:
-    path = folder / ARCHIVE_NAME
-    if not path.is_file():
-        raise InputError(
-            folder, f"holds no {ARCHIVE_NAME}; give a folder that `skytally detect` wrote"
-        )
+@contextmanager
+def read_archive(path: Path, version: int) -> Iterator[Contents]:
+    """Whatever the block finds missing or malformed in the contents is reported as damage."""
     try:
         with zipfile.ZipFile(path) as archive:
-            facts = json.loads(archive.read("survey.json"))
-            if facts.pop("format_version") > FORMAT_VERSION:
+            facts = json.loads(archive.read(f"{path.stem}.json"))
+            if facts.pop("format_version") > version:
                 raise InputError(path, "written by a newer skytally; upgrade to read it")
-            columns = (archive.open(f"sightings/{column.name}.npy") for column in fields(Sightings))
-            facts["sightings"] = Sightings(*(np.load(file, allow_pickle=False) for file in columns))
-            jpegs = (name for name in archive.namelist() if name.endswith(".jpg"))
-            facts["pictures"] = {name.removesuffix(".jpg"): archive.read(name) for name in jpegs}
-        for key, kind in _RECORDS.items():
-            facts[key] = [_record(kind, stored) for stored in facts[key]]
-        return Survey(**facts | {"failed": [InputError(*pair) for pair in facts["failed"]]})
+            names = [name.rpartition(".") for name in archive.namelist()]
+            yield (
+                facts,
+                {
+                    n: np.load(archive.open(f"{n}.npy"), allow_pickle=False)
+                    for n, _, kind in names
+                    if kind == "npy"
+                },
+                {name: archive.read(f"{name}.jpg") for name, _, kind in names if kind == "jpg"},
+            )
     except InputError:
         raise
     except (
@@ -77,3 +81,26 @@ def load_survey(folder: Path) -> Survey:
         TypeError,
     ) as error:
         raise InputError(path, f"damaged: {error}") from error
+
+
+def _record(kind: Any, stored: dict[str, Any]) -> Any:
+    shapes = {key: shapely.from_wkb(stored[key]) for key in _SHAPES if key in stored}
+    return kind(**stored | shapes | {key: tuple(stored[key]) for key in _TUPLES if stored.get(key)})
+
+
+def save_survey(folder: Path, survey: Survey) -> None:
+    facts = {k: v for k, v in vars(survey).items() if k not in ("sightings", "pictures")}
+    arrays = {f"sightings/{name}": column for name, column in vars(survey.sightings).items()}
+    write_archive(folder / ARCHIVE_NAME, FORMAT_VERSION, facts, arrays, survey.pictures)
+
+
+def load_survey(folder: Path) -> Survey:
+    path = folder / ARCHIVE_NAME
+    if not path.is_file():
+        raise InputError(folder, "holds no results of `skytally detect` or `skytally track`")
+    with read_archive(path, FORMAT_VERSION) as (facts, arrays, pictures):
+        columns = {name.removeprefix("sightings/"): column for name, column in arrays.items()}
+        facts |= {key: [_record(kind, one) for one in facts[key]] for key, kind in _RECORDS.items()}
+        facts["followed"] = [Followed(*row) for row in facts.get("followed", ())]
+        facts["failed"] = [InputError(*pair) for pair in facts["failed"]]
+        return Survey(**facts, sightings=Sightings(**columns), pictures=pictures)

@@ -1,12 +1,16 @@
-"""Plots of training loss, and of precision against recall."""
+"""Plots of training loss, precision, recall and anchors."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from skytally.atomic import replacing
+from skytally.labels.scoring import SweepRow
+
+_MAX_NAMED_CURVES = 12
 
 
 def _save(figure: Figure, path: Path) -> Path:
@@ -23,8 +27,8 @@ def draw_losses(
     figure = Figure(figsize=(9, 4), layout="constrained")
     left, right = figure.subplots(1, 2)
     steps = [row["steps"] for row in losses]
-    for name in sorted(losses[0].keys() - {"steps"}):
-        left.plot(steps, [row[name] for row in losses], ".-", markersize=3, label=name)
+    for name in sorted({name for row in losses for name in row} - {"steps"}):
+        left.plot(steps, [row.get(name, np.nan) for row in losses], ".-", markersize=3, label=name)
     left.set(xlabel="step", ylabel="loss", yscale="log")
     left.legend()
     right.plot([row["steps"] for row in validations], [row["ap50"] for row in validations], "o-")
@@ -38,9 +42,24 @@ def draw_precision_recall(path: Path, curves: Mapping[str, np.ndarray]) -> Path:
     axes = figure.subplots()
     lines = [axes.plot(np.linspace(0, 1, len(curve)), curve)[0] for curve in curves.values()]
     names = [f"{name}: AP50 {curve.mean():.3f}" for name, curve in curves.items()]
-    for text in axes.legend(lines, names, loc="lower left").get_texts():
+    for text in axes.legend(lines[:_MAX_NAMED_CURVES], names[:_MAX_NAMED_CURVES]).get_texts():
         text.set_parse_math(False)
     axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1.02))
+    return _save(figure, path)
+
+
+def draw_sweep(path: Path, rows: Sequence[SweepRow], chosen_score: float) -> Path:
+    figure = Figure(figsize=(9, 4), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    score, boxes, recall, precision = np.array([astuple(row) for row in rows], float).T
+    left.plot(score, recall, ".-", label="recall")
+    left.plot(score, precision, ".-", label="precision")
+    left.legend()
+    right.plot(score, boxes, ".-")
+    right.set(ylabel="boxes per image")
+    for axes in (left, right):
+        axes.axvline(chosen_score, color="grey")
+        axes.set(xlabel="threshold")
     return _save(figure, path)
 
 

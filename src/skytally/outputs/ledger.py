@@ -10,6 +10,7 @@ from skytally.errors import InputError
 
 _NAME = ".skytally-written"
 _EDITABLE = ("vehicles.geojson", "vehicles.gpkg", "vehicles.kml", "counts.csv", "visits.csv")
+_OF_TRACKS = ("crossings.csv", "movements.csv", "dwell.csv", "journeys.csv", "trajectories.geojson")
 
 
 def make_room(folder: Path, due: Sequence[Path], absorbed: Path | None) -> list[str]:
@@ -21,7 +22,7 @@ def make_room(folder: Path, due: Sequence[Path], absorbed: Path | None) -> list[
     is_absorbed = (
         absorbed and (folder / _EDITABLE[0]).exists() and absorbed.samefile(folder / _EDITABLE[0])
     )
-    named = (folder / name for name in (*_EDITABLE, "report.html"))
+    named = (folder / name for name in (*_EDITABLE, *_OF_TRACKS, "annotated.webm", "report.html"))
     for path in filter(Path.is_file, (*named, *folder.glob("mosaic*.tif"))):
         if file_digest(path) in ours:
             if path not in due:

@@ -26,7 +26,9 @@ def viewer_script() -> str:
     return files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
 
 
-def write_page(folder: Path, template: str, shared_folder: str = "", **values: Any) -> Path:
+def write_page(
+    folder: Path, template: str, shared_folder: str = "", name: str = "report.html", **values: Any
+) -> Path:
     """`shared_folder` is left off the paths shown, since a page is often sent to someone else."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("skytally.outputs"),
@@ -35,10 +37,10 @@ def write_page(folder: Path, template: str, shared_folder: str = "", **values: A
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters["short"] = lambda name: name.removeprefix(shared_folder)
+    pages.filters["short"] = lambda text: text.removeprefix(shared_folder)
     pages.filters["data_url"] = data_url
     pages.filters["figure"] = lambda value, spec=".3f": "" if value is None else format(value, spec)
-    path = folder / "report.html"
+    path = folder / name
     with replacing(path) as draft:
         pages.get_template(template).stream(values).dump(str(draft), "utf-8", "replace")
     return path

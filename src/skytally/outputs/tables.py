@@ -53,7 +53,8 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[obje
 
 
 def write_detections(path: Path, survey: Survey) -> None:
-    seen, counted = survey.shown, {vehicle.id for vehicle in survey.counted}
+    seen, counted = survey.shown, {one.id for one in survey.counted}
+    counted |= {one.id for one in survey.counted_off_map}
     names = [(plain_path(source.file), source.frame or 0) for source in survey.sources]
     pixels = (seen.score.round(4), seen.xyxy.round(2), seen.oriented.round(2))
     ground = (seen.lonlat.round(8), seen.size_m.round(2), seen.heading_deg.round(1))

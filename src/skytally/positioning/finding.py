@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skytally.positioning.frames import Frame, heading_and_width, middle_of, similarity
+from skytally.geo.homography import similarity
+from skytally.positioning.frames import Frame, heading_and_width, middle_of
 from skytally.positioning.map_index import Bounds, MapIndex, step_m
 from skytally.positioning.refine import Fit, fit_to_map, settle
 from skytally.positioning.search import search, search_level

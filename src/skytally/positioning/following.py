@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
+from skytally.geo.homography import mapped, similarity
 from skytally.positioning.finding import MIN_SURE_STRENGTH, Finder
-from skytally.positioning.frames import MAX_DEPTH_RATIO, Frame, mapped, middle_of, similarity
+from skytally.positioning.frames import MAX_DEPTH_RATIO, Frame, middle_of
 from skytally.positioning.map_index import MapIndex
 from skytally.positioning.refine import Fit, fit_to_map
 from skytally.registration.features import match_features

@@ -13,6 +13,7 @@ import simplejpeg
 
 from skytally.errors import SkytallyError
 from skytally.geo.attitude import from_gimbal
+from skytally.geo.homography import mapped, similarity
 from skytally.geo.lens import Lens
 from skytally.positioning.fields import field_of
 from skytally.positioning.map_index import step_m
@@ -47,20 +48,8 @@ class Hints:
             raise SkytallyError(f"fov_deg must be from 1 to 150, not {self.fov_deg}")
 
 
-def mapped(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
-    projected = points @ homography[:, :2].T + homography[:, 2]
-    return projected[..., :2] / projected[..., 2:]
-
-
 def middle_of(homography: np.ndarray) -> np.ndarray:
     return mapped(homography, np.zeros(2))
-
-
-def similarity(
-    heading_deg: float, scale: float, shift: np.ndarray | tuple[float, float] = (0, 0)
-) -> np.ndarray:
-    sin, cos = scale * np.sin(np.radians(heading_deg)), scale * np.cos(np.radians(heading_deg))
-    return np.array([[cos, -sin, shift[0]], [sin, cos, shift[1]], [0, 0, 1]])
 
 
 def heading_and_width(homography: np.ndarray) -> tuple[float, float]:

@@ -8,9 +8,10 @@ import numpy as np
 
 from skytally.geo.attitude import from_gimbal, turned
 from skytally.geo.earth import offsets_en_m
+from skytally.geo.homography import mapped
 from skytally.geo.placement import RADIUS_95_PER_SIGMA
 from skytally.positioning.following import Lay
-from skytally.positioning.frames import ground_from_frame, heading_and_width, mapped, middle_of
+from skytally.positioning.frames import ground_from_frame, heading_and_width, middle_of
 from skytally.positioning.map_index import MapIndex
 
 HINTED_TILT_SIGMA_DEG, UNHINTED_TILT_SIGMA_DEG = 1.2, 12.0

@@ -8,7 +8,8 @@ import numpy as np
 import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
-from skytally.positioning.frames import Frame, mapped
+from skytally.geo.homography import mapped
+from skytally.positioning.frames import Frame
 from skytally.positioning.map_index import MapIndex, level_for, step_m
 
 # Pixels to the side of the footprint at which a fit is judged, and at which it is finished.

@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 import scipy
 
-from skytally.positioning.frames import Frame, mapped, similarity
+from skytally.geo.homography import mapped, similarity
+from skytally.positioning.frames import Frame
 from skytally.positioning.map_index import Bounds, MapIndex, level_for, step_m
 
 # A frame is searched for at about this many pixels to the side of its footprint.

@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from skytally.errors import InputError
+from skytally.geo.homography import similarity
 from skytally.positioning.finding import Finder, Found, hinted_stage, wider_stages
 from skytally.positioning.following import Lay, follow
-from skytally.positioning.frames import Frame, heading_and_width, similarity
+from skytally.positioning.frames import Frame, heading_and_width
 from skytally.positioning.map_index import Bounds, MapIndex
 
 # A weak match becomes a lock if it goes on matching until the view has changed this many times.

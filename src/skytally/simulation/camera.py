@@ -9,6 +9,8 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from skytally.geo.ground import Plane
+from skytally.geo.homography import similarity, warp_of
+from skytally.geo.lens import Lens
 from skytally.simulation.flight import FOCAL_35_MM, Flight, Pose
 from skytally.simulation.scene import Scene
 
@@ -36,16 +38,29 @@ def photograph(
     light: np.ndarray,
     chance: np.random.Generator,
 ) -> np.ndarray:
-    size_px = flight.lens.size_px
-    corners_px = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], float) * size_px
-    points_m = Plane(pose.height_m).meet(flight.lens.rays(corners_px) @ pose.enu_from_camera.T, 0)
-    scene_px = scene.pixels(points_m[:, :2] + pose[:2])
-    # OpenCV counts from pixel centres.
-    warp = cv2.getPerspectiveTransform(np.float32(scene_px - 0.5), np.float32(corners_px - 0.5))  # type: ignore[call-overload]
-    rgb = cv2.warpPerspective(painted, warp, size_px, borderMode=cv2.BORDER_REPLICATE)
-    if flight.blur_px:
-        rgb = cv2.GaussianBlur(rgb, (0, 0), flight.blur_px)
-    tone = np.linspace(0, 1, 256)[:, None, None] ** light[3] * light[:3] * chance.normal(1, 0.04)
+    metres_from_scene = similarity(0, 1 / scene.px_per_m, -scene.size_m / 2)
+    warp = warp_of(view_of_ground(flight.lens, pose) @ metres_from_scene)
+    rgb = cv2.warpPerspective(painted, warp, flight.lens.size_px, borderMode=cv2.BORDER_REPLICATE)
+    return develop(rgb, light, flight.blur_px, 0.04, chance)
+
+
+def view_of_ground(lens: Lens, pose: Pose) -> np.ndarray:
+    """The homography to the frame's pixels from metres east and south."""
+    corners_px = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], float) * lens.size_px
+    points_m = Plane(pose.height_m).meet(lens.rays(corners_px) @ pose.enu_from_camera.T, 0)
+    east_south_m = (points_m[:, :2] + pose[:2]) * (1, -1)
+    return cv2.getPerspectiveTransform(
+        east_south_m.astype(np.float32), corners_px.astype(np.float32)
+    )
+
+
+def develop(
+    rgb: np.ndarray, light: np.ndarray, blur_px: float, flicker: float, chance: np.random.Generator
+) -> np.ndarray:
+    """What a lens and a sensor add."""
+    if blur_px:
+        rgb = cv2.GaussianBlur(rgb, (0, 0), blur_px)
+    tone = np.linspace(0, 1, 256)[:, None, None] ** light[3] * light[:3] * chance.normal(1, flicker)
     rgb = cv2.LUT(rgb, (255 * tone.clip(0, 1)).astype(np.uint8))
     grain = chance.integers(
         -int(1.7 * _NOISE_LEVELS), int(1.7 * _NOISE_LEVELS) + 1, rgb.shape, np.int8

@@ -9,7 +9,7 @@ from skytally.simulation.cars import draw_car, lay_vehicle
 
 BAY_WIDTH_M, BAY_LENGTH_M, AISLE_M, VERGE_M = 2.5, 5.2, 6.5, 5.0
 TAKEN_SHARE = 0.8
-_GRASS, _ASPHALT, _PAINT = (88, 112, 62), (112, 112, 116), (205, 205, 200)
+GRASS, ASPHALT, PAINT = (88, 112, 62), (112, 112, 116), (205, 205, 200)
 
 
 class CarPark(NamedTuple):
@@ -17,7 +17,7 @@ class CarPark(NamedTuple):
     cars: np.ndarray  # (N, 5) oriented boxes, in pixels
 
 
-def _mottle(rgb: np.ndarray, px_per_m: float, chance: np.random.Generator) -> np.ndarray:
+def mottle(rgb: np.ndarray, px_per_m: float, chance: np.random.Generator) -> np.ndarray:
     height, width, _ = rgb.shape
     stains = np.zeros((height, width), np.float32)
     for grain_m, strength in ((8.0, 5.0), (1.5, 3.5), (0.4, 3.0), (0.12, 3.0)):
@@ -41,15 +41,15 @@ def draw_ground(
     bays_m: np.ndarray, verge_m: float, px_per_m: float, chance: np.random.Generator
 ) -> np.ndarray:
     width, height = ((bays_m[-1, -1] + bays_m[0, 0]) * px_per_m).astype(int)
-    rgb = np.full((height, width, 3), _GRASS, np.uint8)
+    rgb = np.full((height, width, 3), GRASS, np.uint8)
     verge_px = int(verge_m * px_per_m)
-    rgb[verge_px:-verge_px, verge_px:-verge_px] = _ASPHALT
+    rgb[verge_px:-verge_px, verge_px:-verge_px] = ASPHALT
     half_bay_m = np.array([BAY_WIDTH_M, BAY_LENGTH_M]) / 2
     for centre_m in bays_m.reshape(-1, 2):
         for side in (-1, 1):
             ends = ((centre_m + half_bay_m * [[side, -1], [side, 1]]) * px_per_m).astype(int)
-            cv2.line(rgb, *ends.tolist(), color=_PAINT, thickness=max(1, round(0.08 * px_per_m)))  # type: ignore[call-overload]
-    return _mottle(rgb, px_per_m, chance)
+            cv2.line(rgb, *ends.tolist(), color=PAINT, thickness=max(1, round(0.08 * px_per_m)))  # type: ignore[call-overload]
+    return mottle(rgb, px_per_m, chance)
 
 
 def park(bays_m: np.ndarray, car_count: int, chance: np.random.Generator) -> np.ndarray:

@@ -76,7 +76,7 @@ def openest_place(raster: Raster, size_m: np.ndarray, margin_m: float) -> np.nda
     raise InputError(raster.name, "too small for a flight over this many vehicles")
 
 
-def _real_ground(
+def real_ground(
     raster: Raster, centre: np.ndarray, size_m: np.ndarray, px_per_m: float
 ) -> np.ndarray:
     """Read at the raster's own scale and then enlarged, which keeps it smooth."""
@@ -129,7 +129,7 @@ def make_scene(
     park_size_m = size_m - 2 * margin_m
     if raster:
         place = openest_place(raster, park_size_m, margin_m) if np.isnan(place).any() else place
-        ground = _real_ground(raster, place, size_m, px_per_m)
+        ground = real_ground(raster, place, size_m, px_per_m)
     else:
         ground = car_park.draw_ground(bays_m, margin_m, px_per_m, chance)
     visits = _visits(bays_m, car_count, visit_count, new_sprite, chance)

@@ -1,7 +1,7 @@
 """The telemetry in DJI's subtitle (SRT) files, in each of their dialects."""
 
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from skytally.errors import InputError
@@ -53,13 +53,22 @@ def _time_s(cue: str) -> float | None:
     return None
 
 
-def _clock_s(cue: str) -> float | None:
+def _clock(cue: str) -> datetime | None:
     if clock := _CLOCK.search(cue):
         year, month, day, hour, minute, second, ms = (int(part or 0) for part in clock.groups())
-        return (
-            datetime(year, month, day, hour, minute, second) - datetime.min
-        ).total_seconds() + ms / 1000
+        return datetime(year, month, day, hour, minute, second, 1000 * ms)
     return None
+
+
+def _clock_s(cue: str) -> float | None:
+    return (clock - datetime.min).total_seconds() if (clock := _clock(cue)) else None
+
+
+def first_clock(path: Path) -> datetime | None:
+    """The drone's own time of day as the video starts."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(2000)
+    return (clock := _clock(text)) and clock - timedelta(seconds=_time_s(text) or 0)
 
 
 def read_subtitles(path: Path) -> Series:

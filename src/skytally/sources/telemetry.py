@@ -8,7 +8,7 @@ from skytally.sources.flight_logs import FlightLog
 from skytally.sources.inputs import Input
 from skytally.sources.readings import Reading
 from skytally.sources.subtitles import read_subtitles
-from skytally.sources.video import VideoFile, VideoFrame
+from skytally.sources.video import VideoFile
 
 
 def log_for(source: Input, given: Path | None) -> Path | None:
@@ -19,7 +19,8 @@ def log_for(source: Input, given: Path | None) -> Path | None:
     return given or next(filter(Path.is_file, beside), None)
 
 
-def video_readings(log: Path, name: str, video: VideoFile) -> Callable[[VideoFrame], Reading]:
+def video_readings(log: Path, name: str, video: VideoFile) -> Callable[[int, float], Reading]:
+    """By a frame's number and time."""
     if log.suffix.lower() == ".srt":
         series, is_by_frame = read_subtitles(log), False
     else:
@@ -27,7 +28,7 @@ def video_readings(log: Path, name: str, video: VideoFile) -> Callable[[VideoFra
         series, is_by_frame = FlightLog(log).for_video(name, video.duration_s, fps)
     if not series:
         raise InputError(log, f"has no readings for {Path(name).name}")
-    return lambda frame: series.at(frame.number if is_by_frame else frame.time_s)
+    return lambda number, time_s: series.at(number if is_by_frame else time_s)
 
 
 def photo_readings(log: Path, names: list[str]) -> list[Reading]:

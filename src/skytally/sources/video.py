@@ -15,7 +15,7 @@ from skytally.sources.inputs import Input
 
 VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".webm"}
 STREAM_TIMEOUT_MS = 5000
-_RECONNECTIONS = 3
+_RECONNECTIONS, _MAX_STRAY_S = 3, 10.0
 # Some containers state a length that is only an estimate.
 _MISSING_SHARE_IF_CUT, _MISSING_FRAMES_IF_CUT = 0.02, 3
 
@@ -71,16 +71,30 @@ class VideoFile:
         self._name, self._capture = source.name, _open(source)
         self.frame_count = max(0, int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)))
         self._fps = self._capture.get(cv2.CAP_PROP_FPS) or 30.0
-        self.duration_s = self.frame_count / self._fps
+        self.duration_s, self.step_s = self.frame_count / self._fps, 1 / self._fps
+        width, height = map(
+            self._capture.get, (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT)
+        )
+        self.size_px = int(width), int(height)  # as shown, after any rotation tag
 
     def frames(self, min_gap_s: float = 0.0) -> Iterator[VideoFrame]:
-        """Raises `InputError` after the last good frame of a file that is cut off."""
-        number, time_s, given_s = 0, 0.0, -np.inf
-        while self._capture.grab():
-            time_s = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000 or number / self._fps
-            if time_s - given_s >= min_gap_s - 1e-3 and (read := self._capture.retrieve())[0]:
+        given_s = -np.inf
+        for number, time_s in self.grabbed():
+            if time_s - given_s >= min_gap_s - 1e-3 and (bgr := self.retrieve()) is not None:
                 given_s = time_s
-                yield VideoFrame(number, time_s, cv2.cvtColor(read[1], cv2.COLOR_BGR2RGB))
+                yield VideoFrame(number, time_s, cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB))
+
+    def retrieve(self) -> np.ndarray | None:
+        """The BGR pixels of the frame last grabbed, which cost about as much again as it did."""
+        return self._capture.retrieve()[1]
+
+    def grabbed(self) -> Iterator[tuple[int, float]]:
+        """Each frame's number and time. Raises `InputError` after the last of a cut-off file."""
+        number, time_s = 0, -self.step_s
+        while self._capture.grab():
+            stamped_s = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            time_s = stamped_s if stamped_s > time_s + 1e-5 else time_s + self.step_s
+            yield number, time_s
             number += 1
         self._capture.release()
         missing = min(self.frame_count - number, (self.duration_s - time_s) * self._fps)
@@ -90,8 +104,14 @@ class VideoFile:
             raise InputError(self._name, f"cut off after {number} of {self.frame_count} frames")
 
 
-def stream_frames(source: Input) -> Iterator[VideoFrame]:
-    """Always the newest frame, so that a slow reader skips rather than lags; in Unix time."""
+def stream_frames(
+    source: Input, patience_s: float = 0.0, by_own_clock: bool = False
+) -> Iterator[VideoFrame]:
+    """Always the newest frame, so that a slow reader skips rather than lags; in Unix time.
+
+    A lost stream is tried again for `patience_s`. Times are those of arrival, or `by_own_clock`
+    spaced as the stream's timestamps are, which the network's jitter does not disturb.
+    """
     newest: list[tuple[int, float, np.ndarray] | None] = []
     arrived, is_done = threading.Condition(), threading.Event()
 
@@ -102,12 +122,21 @@ def stream_frames(source: Input) -> Iterator[VideoFrame]:
 
     def receive(capture: cv2.VideoCapture) -> None:
         number = failures = 0
-        while failures < _RECONNECTIONS and not is_done.is_set():
+        arrived_s, time_s, offset_s = time.time(), 0.0, -np.inf
+        while not is_done.is_set() and (
+            failures < _RECONNECTIONS or time.time() - arrived_s < patience_s
+        ):
             is_read, bgr = capture.read()
             if is_read:
-                offer((number, time.time(), bgr))
+                arrived_s, own_s = time.time(), capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+                if own_s + offset_s <= time_s or abs(own_s + offset_s - arrived_s) > _MAX_STRAY_S:
+                    offset_s = max(arrived_s, time_s + 1e-3) - own_s
+                time_s = own_s + offset_s
+                offer((number, time_s if by_own_clock else arrived_s, bgr))
                 number, failures = number + 1, 0
                 continue
+            is_done.wait(0.5 * (failures >= _RECONNECTIONS))
+            offset_s = -np.inf
             failures += 1
             capture.release()
             try:

@@ -9,6 +9,7 @@ import shapely
 from skytally.errors import InputError
 from skytally.geo.zones import Zone
 from skytally.survey.sightings import Sightings
+from skytally.survey.views import Followed
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,11 @@ class Survey:
     # The origin of the report's map, and each mosaic's left, bottom, right and top in it.
     map_origin: tuple[float, float] | None = None
     mosaics: list[tuple[float, float, float, float]] = field(default_factory=list)
+    followed: list[Followed] = field(default_factory=list)  # in videos that are not on the map
+
+    @property
+    def counted_off_map(self) -> list[Followed]:
+        return [one for one in self.followed if one.score >= self.score]
 
     @property
     def counted(self) -> list[Vehicle]:

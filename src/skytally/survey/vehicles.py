@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from skytally.boxes.oriented import corners_from_oriented
-from skytally.geo.earth import moved, unwrapped
+from skytally.geo.earth import moved, offsets_en_m, unwrapped
 from skytally.geo.placement import RasterPlacement
 from skytally.survey.joining import group_means, rows_by_group
 from skytally.survey.looks import Look, look_of
@@ -19,6 +19,8 @@ from skytally.survey.sightings import Sightings
 from skytally.survey.views import View
 
 LOOK_CROPS = 8
+# Further than the errors of placing could take a parked vehicle.
+MOVED_M = 8.0
 
 
 def _batches(views: Sequence[View], covered: np.ndarray) -> tuple[list[Batch], np.ndarray]:
@@ -77,15 +79,16 @@ def _describe(
     ]
 
 
-def find_vehicles(
-    views: Sequence[View], sightings: Sightings, covered: np.ndarray, visits: Sequence[Visit]
-) -> tuple[list[Vehicle], list[bytes]]:
-    """Vehicles, best first, and a crop of each. Fills in `sightings.vehicle_id`."""
-    placed = np.flatnonzero(sightings.is_placed)
-    if not len(placed):
-        return [], []
-    every_crop = [crop for view in views for crop in view.crops]
-    seen = sightings[placed]
+def _standing(
+    views: Sequence[View],
+    seen: Sightings,
+    crops: Sequence[bytes],
+    covered: np.ndarray,
+    visits: Sequence[Visit],
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each sighting's vehicle, and each vehicle's place and score."""
+    if not len(seen):
+        return np.zeros(0, int), np.zeros((0, 2)), np.zeros(0)
     clarity = _clarity(seen)
     batches, batch_of_source = _batches(views, covered)
 
@@ -97,17 +100,53 @@ def find_vehicles(
     def look(number: int) -> Look:
         rows = rows_of[number][np.argsort(-clarity[rows_of[number]])]
         rows = rows[clarity[rows] > clarity[rows[0]] / 10][:LOOK_CROPS]
-        return look_of([every_crop[row] for row in placed[rows]], seen.lean_en[rows])
+        return look_of([crops[row] for row in rows], seen.lean_en[rows])
 
     batch = batch_of_source[seen.source[[rows[0] for rows in rows_of]]]
     owner = match_batches(lonlat, score, batch, batches, [one.covered for one in visits], look)
 
     # A vehicle stands where its surest batch put it: a mean would mix two GPS biases.
     surest = _best_rows(owner, np.bincount(spot, clarity / seen.error_m))
-    best_score = score[_best_rows(owner, score)]
-    order = np.argsort(-best_score, kind="stable")
-    vehicle = np.argsort(order)[owner][spot]
+    return owner[spot], lonlat[surest], score[_best_rows(owner, score)]
+
+
+def _moving(seen: Sightings, track_ids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The same for the tracks that went far, with -1 for the other sightings.
+
+    Each stands where it was last seen whole.
+    """
+    vehicle, last_rows, scores = np.full(len(seen), -1), list[int](), []
+    for rows in rows_by_group(np.unique(track_ids, return_inverse=True)[1]):
+        if track_ids[rows[0]]:
+            way_m = np.ptp(offsets_en_m(seen.lonlat[rows[0]], seen.lonlat[rows]), axis=0)
+            if np.hypot(*way_m) > MOVED_M:
+                vehicle[rows] = len(last_rows)
+                last_rows.append(max(rows, key=lambda row: (not seen.is_cut[row], row)))
+                scores.append(seen.score[rows].max())
+    return vehicle, seen.lonlat[last_rows], np.array(scores)
+
+
+def find_vehicles(
+    views: Sequence[View],
+    sightings: Sightings,
+    track_ids: np.ndarray,
+    covered: np.ndarray,
+    visits: Sequence[Visit],
+) -> tuple[list[Vehicle], list[bytes]]:
+    """Vehicles, best first, and a crop of each. Fills in `sightings.vehicle_id`."""
+    placed = np.flatnonzero(sightings.is_placed)
+    if not len(placed):
+        return [], []
+    every_crop, seen = [crop for view in views for crop in view.crops], sightings[placed]
+    vehicle, lonlat, score = _moving(seen, track_ids[placed])
+    is_still = vehicle < 0
+    crops = [every_crop[row] for row in placed[is_still]]
+    own, own_lonlat, own_score = _standing(views, seen[is_still], crops, covered, visits)
+    vehicle[is_still] = own + len(score)
+    lonlat, score = np.vstack((lonlat, own_lonlat)), np.append(score, own_score)
+    order = np.argsort(-score, kind="stable")
+    vehicle = np.argsort(order)[vehicle]
     sightings.vehicle_id[placed] = vehicle + 1
     visit = np.array([view.visit for view in views])[seen.source]
-    vehicles = _describe(seen, vehicle, lonlat[surest][order], best_score[order], visit)
-    return vehicles, [every_crop[row] for row in placed[_best_rows(vehicle, clarity)]]
+    vehicles = _describe(seen, vehicle, lonlat[order], score[order], visit)
+    return vehicles, [every_crop[row] for row in placed[_best_rows(vehicle, _clarity(seen))]]

@@ -25,6 +25,14 @@ class Patch(NamedTuple):
     box: tuple[float, float, float, float]  # in the input's pixels
 
 
+class Followed(NamedTuple):
+    """A vehicle that was tracked through a video."""
+
+    id: int
+    class_name: str
+    score: float
+
+
 @dataclass(eq=False)
 class View:
     name: str
@@ -44,9 +52,11 @@ class View:
     searched_px: shapely.Geometry | None = None  # where that is not the whole frame
     block: int | None = None  # views of one block are tied to each other
     visit: int = 0
+    track_ids: np.ndarray | None = None  # for a video's still, each box's `Followed` id or 0
 
     def keep(self, is_kept: np.ndarray) -> None:
         self.found, self.corners = self.found[is_kept], self.corners[is_kept]
+        self.track_ids = None if self.track_ids is None else self.track_ids[is_kept]
         self.crops = [crop for crop, kept in zip(self.crops, is_kept, strict=True) if kept]
 
     @property

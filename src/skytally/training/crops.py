@@ -60,7 +60,7 @@ def cut_pixels(rgb: np.ndarray, spot: Spot) -> np.ndarray:
     return cv2.warpAffine(rgb, affine, (spot.side_px,) * 2, borderValue=(PADDING_LEVEL,) * 3)
 
 
-def _cells_under(polygons: np.ndarray, side_px: int) -> np.ndarray:
+def cells_under(polygons: np.ndarray, side_px: int) -> np.ndarray:
     cells = np.zeros((side_px // CELL_PX,) * 2, np.uint8)
     for polygon in np.round((polygons / CELL_PX - 0.5) * 16).astype(np.int32):
         cv2.fillConvexPoly(cells, polygon, 1, shift=4)
@@ -105,7 +105,7 @@ class _Labels:
         middle = rectangle[too_large, None, :2]
         outline[too_large] = middle + 0.4 * (outline[too_large] - middle)
         ignored = np.vstack((outline[~kept & (visible_share > 0)], self.ignored @ linear + shift))
-        return Vehicles(*(column[kept] for column in columns)), _cells_under(ignored, spot.side_px)
+        return Vehicles(*(column[kept] for column in columns)), cells_under(ignored, spot.side_px)
 
 
 class CropMaker:

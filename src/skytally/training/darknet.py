@@ -1,7 +1,9 @@
 """A Darknet network from its sections, with the weights of a `.weights` file."""
 
 import struct
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,7 @@ from skytally.errors import InputError
 from skytally.training.darknet_files import Section
 
 _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
-    "leaky": lambda: nn.LeakyReLU(0.1),
+    "leaky": lambda: nn.LeakyReLU(0.1, inplace=True),
     "linear": nn.Identity,
     "relu": nn.ReLU,
     "logistic": nn.Sigmoid,
@@ -29,7 +31,8 @@ class Head(nn.Module):
 
     def __init__(self, section: Section, channels: int, stride_px: float) -> None:
         super().__init__()
-        self.class_count, self.stride_px = section.integer("classes"), stride_px
+        self.kind, self.stride_px = section.kind, stride_px
+        self.class_count = section.integer("classes")
         self.is_softmax = section.kind == "region" and bool(section.integer("softmax", 0))
         self.centre_gain = float(section.options.get("scale_x_y", 1))
         anchors = torch.tensor(section.numbers("anchors")).reshape(-1, 2)
@@ -39,18 +42,27 @@ class Head(nn.Module):
         if channels != len(anchors) * (5 + self.class_count):
             raise ValueError(f"{len(anchors)} anchors of its classes do not fit {channels} filters")
 
-    def forward(self, features: Tensor) -> Tensor:
+    def by_anchor(self, features: Tensor) -> Tensor:
+        """(B, rows, columns, anchors, 5 + classes)."""
         batch, _, rows, columns = features.shape
-        raw = features.permute(0, 2, 3, 1).reshape(batch, rows, columns, len(self.anchors_px), -1)
-        cells = torch.stack(
-            torch.meshgrid(torch.arange(columns), torch.arange(rows), indexing="xy"), 2
-        )
-        centre = (raw[..., :2].sigmoid() - 0.5) * self.centre_gain + 0.5 + cells[:, :, None].to(raw)
-        classes = raw[..., 5:].softmax(4) if self.is_softmax else raw[..., 5:].sigmoid()
-        size_px = raw[..., 2:4].exp() * self.anchors_px.to(raw)
+        return features.permute(0, 2, 3, 1).reshape(batch, rows, columns, len(self.anchors_px), -1)
+
+    def boxes_px(self, raw: Tensor) -> Tensor:
+        """Centres and sizes, from `by_anchor`."""
+        lines = torch.arange(raw.shape[2]), torch.arange(raw.shape[1])
+        cells = torch.stack(torch.meshgrid(*lines, indexing="xy"), 2)[:, :, None].to(raw)
+        centre = (raw[..., :2].sigmoid() - 0.5) * self.centre_gain + 0.5 + cells
         return torch.cat(
-            (centre * self.stride_px, size_px, raw[..., 4:5].sigmoid(), classes), 4
-        ).flatten(1, 3)
+            (centre * self.stride_px, raw[..., 2:4].exp() * self.anchors_px.to(raw)), 4
+        )
+
+    def classes(self, logit: Tensor) -> Tensor:
+        return logit.softmax(-1) if self.is_softmax else logit.sigmoid()
+
+    def forward(self, features: Tensor) -> Tensor:
+        raw = self.by_anchor(features)
+        parts = (self.boxes_px(raw), raw[..., 4:5].sigmoid(), self.classes(raw[..., 5:]))
+        return torch.cat(parts, 4).flatten(1, 3)
 
 
 class Reorg(nn.Module):
@@ -83,6 +95,14 @@ def _convolution(section: Section, inputs: int) -> nn.Sequential:
     return nn.Sequential(convolution, norm, _ACTIVATIONS[activation]())
 
 
+@torch.no_grad()
+def _expect_background(before_head: nn.Module, anchor_count: int) -> None:
+    """Untrained at even odds, thousands of empty cells would swamp the first steps."""
+    for layer in before_head.children():
+        if isinstance(layer, nn.Conv2d) and layer.bias is not None:
+            layer.bias.view(anchor_count, -1)[:, 4] = -4.5
+
+
 class Darknet(nn.Module):
     """Takes (B, 3, H, W) RGB from 0 to 1, and gives all its heads' rows end to end."""
 
@@ -104,6 +124,16 @@ class Darknet(nn.Module):
                 raise InputError(
                     source, f"line {section.line}, [{section.kind}]: {cause}"
                 ) from error
+        self._pool_before_activating()
+
+    def _pool_before_activating(self) -> None:
+        """A rising function commutes with a maximum, and after it has a quarter of the work."""
+        readers = Counter(row for reads in self._reads for row in reads)
+        for number, (before, layer) in enumerate(pairwise(list(self.layers)), 1):
+            is_leaky = isinstance(before, nn.Sequential) and isinstance(before[-1], nn.LeakyReLU)
+            if is_leaky and isinstance(layer, nn.MaxPool2d) and readers[number] == 1:
+                self.layers[number] = nn.Sequential(layer, nn.LeakyReLU(0.1))
+                before[-1] = nn.Identity()  # type: ignore[operator]
 
     def _add(self, section: Section) -> None:
         for key, default in _UNSUPPORTED.items():
@@ -128,8 +158,10 @@ class Darknet(nn.Module):
             )
         elif kind == "maxpool":
             size = section.integer("size", step)
-            pad = nn.ConstantPad2d(((size - 1) // 2, size // 2) * 2, -torch.inf)
-            layer, stride = nn.Sequential(pad, nn.MaxPool2d(size, step)), stride * step
+            layer, stride = nn.MaxPool2d(size, step, ceil_mode=size == step == 2), stride * step
+            if not size == step == 2:  # There rounding up does what padding would, without a copy.
+                pad = nn.ConstantPad2d(((size - 1) // 2, size // 2) * 2, -torch.inf)
+                layer = nn.Sequential(pad, layer)
         elif kind == "upsample":
             layer, stride = (
                 nn.Upsample(scale_factor=section.integer("stride", 2)),
@@ -143,23 +175,36 @@ class Darknet(nn.Module):
             layer = _ACTIVATIONS[section.options.get("activation", "linear")]()
         elif kind in ("region", "yolo"):
             layer = Head(section, channels, stride)
+            _expect_background(self.layers[-1], len(layer.anchors_px))
         else:
             raise ValueError("this kind of layer is not supported")
         self.layers.append(layer)
         self._reads.append(reads)
         self._shapes.append((channels, stride))
 
-    def forward(self, images: Tensor) -> Tensor:
-        outputs, rows = [images], []
-        for layer, section, reads in zip(self.layers, self._sections, self._reads, strict=True):
+    def channels_after(self, layer_count: int) -> int:
+        return self._shapes[layer_count][0]
+
+    def run(
+        self, images: Tensor, layer_count: int | None = None
+    ) -> tuple[Tensor, list[tuple[Head, Tensor]]]:
+        """The output of the first layers, or of all; and the heads among them, with inputs."""
+        outputs, heads = [images], []
+        steps = zip(self.layers, self._sections, self._reads, strict=True)
+        for layer, section, reads in islice(steps, layer_count):
             inputs = [outputs[row] for row in reads]
             if section.kind == "route":
                 groups, group = section.integer("groups", 1), section.integer("group_id", 0)
                 inputs = [torch.cat([one.chunk(groups, 1)[group] for one in inputs], 1)]
-            result = layer(sum(inputs[1:], inputs[0]))
-            rows += [result] if isinstance(layer, Head) else []
-            outputs.append(inputs[0] if isinstance(layer, Head) else result)
-        return torch.cat(rows, 1)
+            if isinstance(layer, Head):
+                heads.append((layer, inputs[0]))
+            outputs.append(
+                inputs[0] if isinstance(layer, Head) else layer(sum(inputs[1:], inputs[0]))
+            )
+        return outputs[-1], heads
+
+    def forward(self, images: Tensor) -> Tensor:
+        return torch.cat([head(features) for head, features in self.run(images)[1]], 1)
 
     def stored_tensors(self) -> Iterator[list[Tensor]]:
         """Each convolution's, in the order of a `.weights` file."""

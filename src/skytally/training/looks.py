@@ -8,13 +8,13 @@ import numpy as np
 
 _LUMA = np.array([0.299, 0.587, 0.114])
 _LEVELS = np.linspace(0, 1, 256)
-_MAX_SIDE_PX = 512
+_MAX_SIDE_PX, _NOISE_SHIFT_PX = 1024, 512
 
 
 @functools.cache
 def _noise() -> np.ndarray:
     """Signed noise with a deviation of 32, stored around 128. Drawing it afresh is slow."""
-    shape = (2 * _MAX_SIDE_PX, 2 * _MAX_SIDE_PX, 3)
+    shape = (_MAX_SIDE_PX + _NOISE_SHIFT_PX,) * 2 + (3,)
     return np.random.default_rng(0).normal(128, 32, shape).clip(0, 255).astype(np.uint8)
 
 
@@ -59,7 +59,7 @@ def vary_look(rgb: np.ndarray, chance: random.Random) -> np.ndarray:
         amount = chance.uniform(0.3, 1.6)
         rgb = cv2.addWeighted(rgb, 1 + amount, cv2.GaussianBlur(rgb, (3, 3), 0), -amount, 0)
     if chance.random() < 0.25:
-        top, left = chance.randrange(_MAX_SIDE_PX), chance.randrange(_MAX_SIDE_PX)
+        top, left = chance.randrange(_NOISE_SHIFT_PX), chance.randrange(_NOISE_SHIFT_PX)
         noise = _noise()[top : top + rgb.shape[0], left : left + rgb.shape[1]]
         strength = chance.uniform(1, 8) / 32
         rgb = cv2.addWeighted(rgb, 1, noise, strength, -128 * strength)

@@ -1,16 +1,47 @@
-"""Muon for the hidden layers' matrices and Adam for the rest, with state that is plain tensors."""
+"""Optimizers whose state is plain tensors, so that a checkpoint holds no pickle."""
+
+from typing import Protocol
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from skytally.training.network import Network
-
+PEAK_RATE, WARM_UP_STEPS = 2.5e-3, 60
 MOMENTUM = 0.95
 SQUARE_MOMENTUM = 0.99
 WEIGHT_DECAY = 0.06
 # Brings an orthogonal update to the typical size of Adam's, so that both take one rate.
 MUON_RMS = 0.2
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+SGD_MOMENTUM, SGD_WEIGHT_DECAY = 0.9, 5e-4
+
+
+class Optimizer(Protocol):
+    state: dict[str, Tensor]
+
+    def step(self, rate: float, step_count: int) -> None:
+        """Apply and clear the gradients; `step_count` includes this step."""
+
+
+class Sgd:
+    """With momentum, and as in Darknet a decay of the kernels only."""
+
+    def __init__(self, network: nn.Module) -> None:
+        self._parameters = dict(network.named_parameters())
+        self.state = {f"mean.{name}": torch.zeros_like(p) for name, p in self._parameters.items()}
+
+    @torch.no_grad()
+    def step(self, rate: float, step_count: int) -> None:
+        for name, parameter in self._parameters.items():
+            gradient, parameter.grad = parameter.grad, None
+            if gradient is not None:
+                gradient.add_(parameter, alpha=SGD_WEIGHT_DECAY * (parameter.ndim > 1))
+                velocity = self.state[f"mean.{name}"].mul_(SGD_MOMENTUM).add_(gradient)
+                parameter.add_(velocity, alpha=-rate)
+
+
+def muon_rate(steps: int, done_share: float) -> float:
+    """It falls to zero as `done_share` reaches 1."""
+    return PEAK_RATE * min(1.0, steps / WARM_UP_STEPS) * min(1.0, 1.25 * (1 - done_share))
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:
@@ -35,18 +66,19 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     return factor @ matrix
 
 
-class Optimizer:
-    def __init__(self, network: Network) -> None:
+class Muon:
+    """Muon for the hidden layers' matrices; Adam for the rest, and for the layers in `outputs`."""
+
+    def __init__(self, network: nn.Module, outputs: tuple[str, ...]) -> None:
         self._parameters = dict(network.named_parameters())
         self.state: dict[str, Tensor] = {}
         for name, parameter in self._parameters.items():
             self.state[f"mean.{name}"] = torch.zeros_like(parameter)
-            if parameter.ndim < 2 or name.startswith(("propose", "box", "classify")):
+            if parameter.ndim < 2 or name.startswith(outputs):
                 self.state[f"square.{name}"] = torch.zeros_like(parameter)
 
     @torch.no_grad()
     def step(self, rate: float, step_count: int) -> None:
-        """Apply and clear the gradients; `step_count` includes this step."""
         for name, parameter in self._parameters.items():
             gradient, parameter.grad = parameter.grad, None
             if gradient is None:

@@ -11,22 +11,20 @@ from typing import Any
 import numpy as np
 import torch
 
-from skytally.detection.model import ModelSettings
-from skytally.errors import SkytallyError
 from skytally.labels.dataset import LabelSet, class_names_in
-from skytally.labels.scoring import best_counting_score
 from skytally.labels.split import split_by_scene
-from skytally.training.export import export_graph, save_model
 from skytally.training.images import ImageStore
-from skytally.training.network import Network, Widths
-from skytally.training.storage import load_weights, save_weights
+from skytally.training.landmark_method import LandmarkMethod
+from skytally.training.method import Method
+from skytally.training.own_method import OwnMethod
+from skytally.training.recipe import Recipe
+from skytally.training.team import Team
 from skytally.training.trainer import Trainer
+from skytally.training.uav_method import UavMethod
 from skytally.training.validation import curves_at_half, validate
 
 CHECKPOINT_EVERY_S = 20.0
-FINE_TUNING_RATE_SHARE = 0.4
-# Validation is dear on a CPU, so it comes a few times in a run, and not often in a short one.
-VALIDATIONS, MIN_VALIDATION_GAP_S = 6, 120.0
+_PAPERS = {"yolov3-uav": UavMethod, "yolov2-landmarks": LandmarkMethod}
 
 
 @dataclass(frozen=True)
@@ -41,14 +39,6 @@ class Budget:
         return min(1.0, max(by_time, steps / self.steps if self.steps else 0.0))
 
 
-def _device(name: str | None) -> torch.device:
-    if name not in (None, "cpu", "cuda"):
-        raise SkytallyError(f"the device must be cpu or cuda, not {name}")
-    if name == "cuda" and not torch.cuda.is_available():
-        raise SkytallyError("torch finds no CUDA device; install its CUDA build, or use the cpu")
-    return torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-
-
 class Run:
     def __init__(
         self,
@@ -57,87 +47,97 @@ class Run:
         store: ImageStore,
         identity: dict[str, Any],
         start_weights: Path | None,
-        device: str | None,
+        recipe: Recipe,
+        team: Team,
     ) -> None:
         self.model_path = folder / "model.onnx"
         self.weights_path = folder / "weights.safetensors"
         self._checkpoint_path = folder / "checkpoint.safetensors"
-        self._identity, self._store = identity, store
-        self.training_sets, self.validation_sets = split_by_scene(sets)
-        self.class_names = class_names_in(sets)
-        torch.manual_seed(0)
-        if start_weights:
-            network, _ = load_weights(start_weights, self.class_names)
-        else:
-            network = Network(len(self.class_names), Widths())
-        self.trainer = Trainer(
-            network, self.training_sets, store, self.class_names, _device(device)
+        self._identity, self._store, self._team, self._seed = identity, store, team, recipe.seed
+        training_sets, self.validation_sets = split_by_scene(sets)
+        torch.manual_seed(recipe.seed)
+        common = (training_sets, store, class_names_in(sets), start_weights)
+        self.method: Method = (
+            OwnMethod(*common)
+            if recipe.name == "skytally"
+            else _PAPERS[recipe.name](*common, recipe, team.size)
         )
-        self.trainer.peak_rate *= FINE_TUNING_RATE_SHARE if start_weights else 1
-        if self._checkpoint_path.exists():
+        self.trainer = Trainer(self.method, team)
+        if team.is_leader and self._checkpoint_path.exists():
             self.trainer.resume(self._checkpoint_path, identity)
 
     def learn(self, budget: Budget, show: Callable[[float, str], None]) -> None:
-        trainer, history = self.trainer, self.trainer.history
-        trainer.done_share = budget.done_share(history.seconds, history.steps)
+        trainer, history, team = self.trainer, self.trainer.history, self._team
+        (trainer.done_share,) = team.leaders_numbers(
+            budget.done_share(history.seconds, history.steps)
+        )
         losses: list[dict[str, float]] = []
         ticked_s = saved_s = time.monotonic()
-        batches = trainer.batches()
+        batches = trainer.batches(self._seed)
         while trainer.done_share < 1:
-            losses.append(trainer.step(next(batches)))
-            if self._is_validation_due(budget):
+            losses.append(trainer.step(batches))
+            if team.is_leader and self._is_validation_due(budget):
                 self._keep_if_best()
             now_s = time.monotonic()
             history.seconds, ticked_s = history.seconds + now_s - ticked_s, now_s
-            trainer.done_share = budget.done_share(history.seconds, history.steps)
+            (trainer.done_share,) = team.leaders_numbers(
+                budget.done_share(history.seconds, history.steps)
+            )
+            if not team.is_leader:
+                losses.clear()
+                continue
             loss = fmean(sum(parts.values()) for parts in losses)
             best = f", AP50 {history.validations[-1]['ap50']:.3f}" if history.validations else ""
             show(trainer.done_share, f"step {history.steps}, loss {loss:.3f}{best}")
             if now_s - saved_s > CHECKPOINT_EVERY_S or trainer.done_share == 1:
-                means = {name: fmean(parts[name] for parts in losses) for name in losses[0]}
+                means = {
+                    name: fmean(parts[name] for parts in losses if name in parts)
+                    for name in losses[-1]
+                }
                 history.losses.append({"steps": history.steps} | means)
                 trainer.save(self._checkpoint_path, self._identity)
                 losses, saved_s = [], now_s
         is_validated = history.validations and history.validations[-1]["steps"] == history.steps
-        if not is_validated or not self.weights_path.exists():
+        if team.is_leader and not (is_validated and self.weights_path.exists()):
             show(1.0, "validating")
             self._keep_if_best()
             trainer.save(self._checkpoint_path, self._identity)
 
     def _is_validation_due(self, budget: Budget) -> bool:
-        history = self.trainer.history
+        history, count = self.trainer.history, self.method.validation_count
         last = history.validations[-1] if history.validations else {"seconds": 0, "steps": 0}
-        last_share = budget.done_share(last["seconds"], int(last["steps"]))
-        return (
-            history.seconds - last["seconds"] > MIN_VALIDATION_GAP_S
-            and last_share + 1 / VALIDATIONS < self.trainer.done_share < 1 - 0.5 / VALIDATIONS
+        last_part, part = (
+            int(budget.done_share(seconds, int(steps)) * count + 1e-9)
+            for seconds, steps in (
+                (last["seconds"], last["steps"]),
+                (history.seconds, history.steps),
+            )
         )
+        gap_s = history.seconds - last["seconds"]
+        return gap_s >= self.method.min_validation_gap_s and last_part < part < count
 
     def _curves_and_score(self, graph: Any) -> tuple[dict[str, np.ndarray], float]:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "model.onnx")
-            save_model(path, graph, ModelSettings(self.class_names, 0.5))
-            matches = validate(path, self.validation_sets, self._store)
+            self.method.save_model(path, graph, 0.5)
+            matches = validate(path, self.validation_sets, self._store, self.method)
         everything = [one for part in matches.values() for one in part]
-        return curves_at_half(matches), best_counting_score(everything)
+        return curves_at_half(matches), self.method.choose_score(everything)
 
     def _keep_if_best(self) -> None:
         history, network = self.trainer.history, self.trainer.averaged
-        curves, _ = self._curves_and_score(
-            export_graph(network, self.trainer.calibration_images(2))
-        )
+        curves, _ = self._curves_and_score(self.method.export(network, is_final=False))
         ap50 = fmean(curve.mean() for curve in curves.values())
         is_best = all(ap50 >= earlier["ap50"] for earlier in history.validations)
         if is_best or not self.weights_path.exists():
-            save_weights(self.weights_path, network, self.class_names)
+            self.method.save_weights(self.weights_path, network)
         history.validations.append(
             {"steps": history.steps, "seconds": history.seconds, "ap50": ap50}
         )
 
     def export(self) -> tuple[dict[str, np.ndarray], float]:
-        """Write the best weights as int8; return that model's curves and its default score."""
-        network, _ = load_weights(self.weights_path)
-        graph = export_graph(network, self.trainer.calibration_images(32))
+        """Write the best weights as a model; return its curves and its default score."""
+        graph = self.method.export(self.method.load_weights(self.weights_path), is_final=True)
         curves, score = self._curves_and_score(graph)
-        save_model(self.model_path, graph, ModelSettings(self.class_names, score))
+        self.method.save_model(self.model_path, graph, score)
         return curves, score

@@ -35,7 +35,8 @@ def load_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, An
     except (OSError, SafetensorError, ValueError) as error:
         raise InputError(path, f"not a skytally {kind} file: {error}") from error
     if facts.get("kind") != kind:
-        raise InputError(path, f"not a skytally {kind} file")
+        held = f"; it holds {facts['kind']}" if "kind" in facts else ""
+        raise InputError(path, f"not a skytally {kind} file{held}")
     if facts["format_version"] > FORMAT_VERSION:
         raise InputError(path, "written by a newer skytally; upgrade to read it")
     return tensors, facts

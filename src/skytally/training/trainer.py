@@ -2,34 +2,21 @@
 
 import copy
 import os
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from skytally.detection.model import CELL_PX
-from skytally.errors import InputError
-from skytally.labels.dataset import LabelSet
-from skytally.training.batches import Batch, Targets, stack_crops
-from skytally.training.crops import CropMaker
-from skytally.training.images import ImageStore
-from skytally.training.losses import compute_losses
-from skytally.training.network import Network, pack_pixels
-from skytally.training.optimizer import Optimizer
-from skytally.training.sampling import Spot, SpotSampler, all_images
+from skytally.errors import InputError, SkytallyError
+from skytally.training.method import Method
 from skytally.training.storage import load_tensors, save_tensors
+from skytally.training.team import Team
 
-PEAK_RATE = 2.5e-3
-WARM_UP_STEPS = 60
-BATCH_PIXELS = 48 * 192**2
-# Small crops hold more vehicles for their cost. Larger ones at the end wean the network off
-# the crop's edges, which whole photos do not have.
-CROP_SIDE_PX, LATE_CROP_SIDE_PX, LATE_FROM = 192, 256, 0.8
 AVERAGE_EVERY_STEPS = 4
 
 
@@ -50,33 +37,17 @@ def _has_fast_bfloat16(device: torch.device) -> bool:
 
 
 class Trainer:
-    def __init__(
-        self,
-        network: Network,
-        sets: Sequence[LabelSet],
-        store: ImageStore,
-        class_names: Sequence[str],
-        device: torch.device,
-    ) -> None:
-        self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.averaged = copy.deepcopy(self.network).eval()
-        self.history = History()
-        self.done_share, self.peak_rate = 0.0, PEAK_RATE
-        self._device = device
-        self._use_bfloat16 = _has_fast_bfloat16(device)
-        self._optimizer = Optimizer(self.network)
-        self._sets = sets
-        images = all_images(sets)
-        self._sizes_px = [store.size_px[image.path] for image in images]
-        self._crops = CropMaker(images, class_names, store)
-        self._sampler = SpotSampler(sets, self._sizes_px, seed=0)
+    def __init__(self, method: Method, team: Team) -> None:
+        self._method, self._team = method, team
+        self.network = method.network.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.averaged = copy.deepcopy(self.network).eval() if method.is_averaged else self.network
+        self.history, self.done_share = History(), 0.0
+        self._use_bfloat16 = _has_fast_bfloat16(team.device)
+        self._optimizer = method.new_optimizer()
 
     def _tensors(self) -> dict[str, Tensor]:
-        return (
-            self.network.state_dict(prefix="network.")
-            | self.averaged.state_dict(prefix="averaged.")
-            | self._optimizer.state
-        )
+        averaged = self.averaged.state_dict(prefix="averaged.") if self._method.is_averaged else {}
+        return self.network.state_dict(prefix="network.") | averaged | self._optimizer.state
 
     def save(self, path: Path, identity: dict[str, Any]) -> None:
         facts = {"identity": identity, "history": asdict(self.history)}
@@ -91,45 +62,41 @@ class Trainer:
         for name, tensor in self._tensors().items():
             tensor.copy_(stored[name])
         self.history = History(**facts["history"])
-        self._sampler = SpotSampler(self._sets, self._sizes_px, seed=self.history.steps)
 
-    def _spots(self) -> Iterator[list[Spot]]:
-        while True:
-            side_px = LATE_CROP_SIDE_PX if self.done_share > LATE_FROM else CROP_SIDE_PX
-            yield [self._sampler.draw(side_px) for _ in range(BATCH_PIXELS // side_px**2)]
-
-    def batches(self) -> Iterator[Batch]:
+    def batches(self, seed: int) -> Iterator[Any]:
+        """From the leader's state on; each process, and each resumed part, gets other crops."""
+        method, team = self._method, self._team
+        team.copy_from_leader(self._tensors().values())
+        self.history.steps = int(team.leaders_numbers(self.history.steps)[0])
+        method.reseed(self.history.steps + 2**24 * (team.rank + team.size * seed))
         # On a CPU the network needs every core; on a GPU the crops are the slow part.
-        workers = 0 if self._device.type == "cpu" else min(12, (os.cpu_count() or 1) - 1)
-        crops: Any = self._crops
-        yield from DataLoader(
-            crops, batch_sampler=self._spots(), collate_fn=stack_crops, num_workers=workers
+        cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        workers = 0 if team.device.type == "cpu" else max(0, min(12, cores - 1))
+        spots = iter(lambda: method.spots(self.done_share), None)
+        return iter(
+            DataLoader(
+                method.crops, batch_sampler=spots, collate_fn=method.stack, num_workers=workers
+            )
         )
 
-    def calibration_images(self, count: int) -> list[np.ndarray]:
-        sampler = SpotSampler(self._sets, self._sizes_px, seed=0)
-        crops = [self._crops[sampler.draw(LATE_CROP_SIDE_PX)].rgb for _ in range(8 * count)]
-        return [np.hstack(crops[first : first + 8]) for first in range(0, len(crops), 8)]
-
-    def step(self, batch: Batch) -> dict[str, float]:
-        """Learn from one batch, at a rate that falls to zero as `done_share` reaches 1."""
+    def step(self, batches: Iterator[Any]) -> dict[str, float]:
+        method, device, losses = self._method, self._team.device, Counter[str]()
         self.history.steps += 1
-        targets = Targets(*(tensor.to(self._device) for tensor in batch.targets))
         pixel_type = torch.bfloat16 if self._use_bfloat16 else torch.float32
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._use_bfloat16):
-            features = self.network(pack_pixels(batch.images.to(self._device, pixel_type)))
-            losses = compute_losses(self.network, features, targets)
-        torch.stack(list(losses.parts.values())).sum().backward()
-        warmth = min(1.0, self.history.steps / WARM_UP_STEPS)
-        cooling = min(1.0, 1.25 * (1 - self.done_share))
-        self._optimizer.step(self.peak_rate * warmth * cooling, self.history.steps)
-        if self.history.steps % AVERAGE_EVERY_STEPS == 0:
+        for _ in range(method.batches_per_step):
+            batch = next(batches)
+            with torch.autocast(device.type, torch.bfloat16, enabled=self._use_bfloat16):
+                parts = method.losses(batch, batch.images.to(device, pixel_type))
+            shares = torch.stack(list(parts.values())) / method.batches_per_step
+            if not shares.isfinite().all():
+                raise SkytallyError(f"training diverged at step {self.history.steps}")
+            shares.sum().backward()
+            losses.update(dict(zip(parts, shares.tolist(), strict=True)))
+        self._team.average_gradients(self.network)
+        self._optimizer.step(method.rate(self.history.steps, self.done_share), self.history.steps)
+        if method.is_averaged and self.history.steps % AVERAGE_EVERY_STEPS == 0:
             self._average()
-        one_per_crop = {index: cell for index, *cell in losses.mistaken_cells.tolist()}
-        for index, (row, column) in one_per_crop.items():
-            crop_xy_px = (np.array([column, row]) + 0.5) * CELL_PX
-            self._sampler.remember_mistake(batch.spots[index], crop_xy_px)
-        return {name: part.item() for name, part in losses.parts.items()}
+        return dict(losses)
 
     def _average(self) -> None:
         # The average reaches back over about the last fiftieth of the run.

@@ -11,20 +11,22 @@ from skytally.detection.detector import Detector
 from skytally.labels.dataset import LabelSet
 from skytally.labels.scoring import Matches, Rule, match, precision_curves
 from skytally.training.images import ImageStore
+from skytally.training.method import Method
 
-# Training images are often shrunk, so they are also tried at the sizes that cameras give.
-ENLARGEMENTS = (1, 2, 4)
 MAX_ENLARGED_PIXELS = 25_000_000
 MAX_IMAGES_PER_SET = 200
 
 
-def validate(model: Path, sets: Sequence[LabelSet], store: ImageStore) -> dict[str, list[Matches]]:
-    """Matches for each set at each enlargement, with all classes as one."""
-    detector = Detector(score=0.01, model=model)
+def validate(
+    model: Path, sets: Sequence[LabelSet], store: ImageStore, method: Method
+) -> dict[str, list[Matches]]:
+    """Matches for each set at each enlargement, with all classes as one; or for each class."""
+    detector = Detector(model=model)
+    detector.score = detector.model.lowest_score
     matches: dict[str, list[Matches]] = {}
     for one in sets:
         images = one.images[:: -(-len(one.images) // MAX_IMAGES_PER_SET)]
-        for times in ENLARGEMENTS:
+        for times in method.enlargements:
             for image in images[::times]:
                 rgb = store[image.path]
                 if times > 1 and rgb.size / 3 * times**2 > MAX_ENLARGED_PIXELS:
@@ -32,8 +34,12 @@ def validate(model: Path, sets: Sequence[LabelSet], store: ImageStore) -> dict[s
                 rgb = cv2.resize(rgb, None, fx=times, fy=times, interpolation=cv2.INTER_CUBIC)
                 ignored_xyxy = image.ignored_xyxy * times
                 enlarged = replace(image, xyxy=image.xyxy * times, ignored_xyxy=ignored_xyxy)
-                name = f"{one.name} x{times}"
-                matches.setdefault(name, []).append(match(enlarged, detector(rgb), Rule()))
+                rules = {f"{one.name} x{times}": Rule()}
+                if method.is_scored_by_class:
+                    rules = {name: Rule(name) for name in method.class_names}
+                found = detector(rgb)
+                for name, rule in rules.items():
+                    matches.setdefault(name, []).append(match(enlarged, found, rule))
     return matches
 
 

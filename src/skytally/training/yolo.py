@@ -7,6 +7,7 @@ from skytally.training.darknet_files import Section
 # Darknet's, from COCO: in pixels for YOLOv3, and in cells for YOLOv2.
 V3_ANCHORS = (10, 13, 16, 30, 33, 23, 30, 61, 62, 45, 59, 119, 116, 90, 156, 198, 373, 326)
 V2_ANCHORS = (0.573, 0.677, 1.874, 2.063, 3.338, 5.474, 7.883, 3.528, 9.771, 9.168)
+V2_BACKBONE_LAYERS = 23  # Darknet-19 without its classifier
 
 
 class _Sections(list[Section]):

@@ -1,0 +1,215 @@
+"""Tracking on simulated junctions over real ground, with real cars. Needs ffmpeg."""
+
+import csv
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import shapely
+from simulated import CARS, half_of_namie
+from timing import DATA, detect_with_peak, run, start
+
+import skytally
+from skytally.geo.homography import mapped
+from skytally.jobs.searching import LOWEST_KEPT_SCORE, Searcher
+from skytally.jobs.watching import Watch
+from skytally.simulation.camera import view_of_ground
+from skytally.simulation.hover import paved
+from skytally.sources.inputs import Input
+from skytally.sources.recordings import Recording
+from skytally.tracking.frames import frame_rows
+
+# Settings are chosen on the western half, and figures come from the eastern.
+SIDE = os.environ.get("SKYTALLY_SIDE", "east")
+VIDEOS = Path(__file__).parents[1] / "runs" / "traffic"
+MOVING = skytally.Hover()
+HOVERS = {
+    "moving": MOVING,
+    "5 frames a second": replace(MOVING, fps=5),
+    "still": replace(MOVING, seconds=40, drift_m=0, turn_deg=0, climb=0),
+    "4K": replace(MOVING, seconds=15, width_px=3840, turn_deg=8, climb=0.05),
+}
+
+
+def _write_h264(path, frames, fps, size_px):
+    given = ["-f", "rawvideo", "-pix_fmt", "rgb24", "-r", str(fps), "-s", "{}x{}".format(*size_px)]
+    wanted = ["-pix_fmt", "yuv420p", "-preset", "superfast", "-crf", "23", path.with_suffix(".mp4")]
+    command = ["ffmpeg", "-v", "error", "-y", *given, "-i", "-", *wanted]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as encoder:
+        for rgb in frames:
+            encoder.stdin.write(rgb)
+
+
+def filmed(case):
+    """Kept between runs, since filming takes far longer than tracking."""
+    folder = VIDEOS / SIDE / case.replace(" ", "-")
+    if not (folder / "lines.geojson").exists():
+        with tempfile.TemporaryDirectory() as scratch:
+            scene = {
+                "ground": half_of_namie(SIDE, Path(scratch)),
+                "cars": DATA / "vehicles" / CARS[SIDE],
+            }
+            seed = list(CARS).index(SIDE)
+            skytally.simulate_traffic(
+                folder, hover=HOVERS[case], seed=seed, write_video=_write_h264, **scene
+            )
+    return folder
+
+
+def table(path, *columns):
+    with path.open() as file:
+        return np.array(
+            [[row[key] or "nan" for key in columns] for row in csv.DictReader(file)], float
+        )
+
+
+def on_paving(rows, hover):
+    """Rows of frame, id and box. The town's own cars, which have no truth, lie off the paving."""
+    paving = shapely.union_all([shapely.box(-x, -y, x, y) for x, y in paved()])
+    points_m = np.zeros((len(rows), 2))
+    for frame in np.unique(rows[:, 0]):
+        own, view = rows[:, 0] == frame, view_of_ground(hover.lens, hover.pose(frame / hover.fps))
+        points_m[own] = mapped(np.linalg.inv(view), (rows[own, 2:4] + rows[own, 4:6]) / 2)
+    return rows[shapely.contains_xy(paving, *points_m.T)]
+
+
+def identities(peers, scratch, truth, *found):
+    for name, rows in enumerate((truth, *found)):
+        np.save(scratch / f"{name}.npy", rows)
+    paths = [f"{name}.npy" for name in range(1 + len(found))]
+    return json.loads(run([*peers, "identities", *paths], scratch)[1])
+
+
+def true_counts(folder, hover):
+    """From the true paths, with no allowance for waiting on a line."""
+    rows, counts = table(folder / "true-tracks.csv", "id", "east_m", "south_m"), Counter()
+    for line in json.loads((folder / "lines.geojson").read_text())["features"]:
+        start_m, end_m = (
+            line["geometry"]["coordinates"] - np.divide(hover.lens.size_px, 2)
+        ) * hover.gsd_m
+        across = end_m - start_m
+        for number in np.unique(rows[:, 0]):
+            path_m = rows[rows[:, 0] == number, 1:] - start_m
+            is_right, along = (
+                path_m @ (-across[1], across[0]) > 0,
+                path_m @ across / (across @ across),
+            )
+            for row in np.flatnonzero(np.diff(is_right) & (along[1:] > 0) & (along[1:] < 1)):
+                counts[line["properties"]["name"], "right" if is_right[row + 1] else "left"] += 1
+    return counts
+
+
+def speed_errors(truth, found):
+    """For boxes within 10 px of a true one in the same frame: the errors, and the true speeds."""
+    pairs = []
+    for frame in np.unique(truth[:, 0]):
+        true, own = truth[truth[:, 0] == frame], found[found[:, 0] == frame]
+        row, column = np.nonzero(np.abs(true[:, None, 2:6] - own[:, 2:6]).max(2) < 10)
+        pairs.append(
+            np.column_stack((np.abs(true[row, 6] - own[column, 6]), true[row, 6], true[row, 1]))
+        )
+    return np.vstack(pairs).T
+
+
+def accuracy(peers, scratch):
+    columns = ("frame", "id", "x1", "y1", "x2", "y2", "speed_kmh")
+    for case in os.environ.get("SKYTALLY_CASES", ",".join(HOVERS)).split(","):
+        folder, hover = filmed(case), HOVERS[case]
+        result = skytally.track(
+            folder / "traffic.mp4", scratch / "out", zones=folder / "lines.geojson", gsd=hover.gsd_m
+        )
+        truth = table(folder / "true-tracks.csv", *columns)
+        found = on_paving(table(scratch / "out" / "tracks.csv", *columns), hover)
+        ((idf1, switches),) = identities(peers, scratch, truth, found)
+        wanted, counted = true_counts(folder, hover), Counter(one[2:4] for one in result.crossings)
+        off = sum(abs(wanted[key] - counted[key]) for key in wanted | counted)
+        error_kmh, true_kmh, number = speed_errors(truth, found)
+        is_parked = ~np.isin(number, truth[truth[:, 6] > 0, 1])
+        print(
+            f"{case}: {len(np.unique(truth[:, 1]))} vehicles, IDF1 {idf1:.3f}, {switches} switches;"
+            f" {wanted.total()} crossings, {off} miscounted; median speed error"
+            f" {np.median(error_kmh[true_kmh > 5]):.2f} km/h over 5 km/h; parked, a median of"
+            f" {np.median(error_kmh[is_parked]):.2f} and 99% under"
+            f" {np.percentile(error_kmh[is_parked], 99):.2f} km/h",
+            flush=True,
+        )
+
+
+def bytetrack(peers, scratch):
+    """Both get the same boxes, and are scored on the frames that were searched."""
+    for case, rate in (("moving", 8), ("moving", 30), ("still", 8), ("still", 30)):
+        folder, hover, seen = filmed(case), HOVERS[case], []
+        recording, detector = (
+            Recording([Input(str(folder / "traffic.mp4"))], []),
+            skytally.Detector(),
+        )
+        score, detector.score = detector.score, LOWEST_KEPT_SCORE
+
+        def keep(look, _, seen=seen):
+            frame = np.full(len(look.found), look.moment.number)
+            seen.append(np.column_stack((frame, look.found.xyxy, look.found.score)))
+
+        watch = Watch(recording, Searcher(detector, None))
+        watch.run(recording.moments(rate, scratch), keep)
+        rows = np.concatenate(list(frame_rows(watch.traffic(score))))
+        np.save(scratch / "boxes.npy", np.vstack(seen))
+        run([*peers, "bytetrack", "boxes.npy", str(rate)], scratch)
+        truth = table(folder / "true-tracks.csv", "frame", "id", "x1", "y1", "x2", "y2")
+        truth = truth[np.isin(truth[:, 0], np.vstack(seen)[:, 0])]
+        found = (
+            np.column_stack((rows["frame"], rows["track"], rows["xyxy"])),
+            np.load(scratch / "bytetrack.npy"),
+        )
+        ours, theirs = identities(peers, scratch, truth, *(on_paving(one, hover) for one in found))
+        print(
+            f"{case}, {rate} a second: IDF1 and switches {ours}; ByteTrack {theirs}",
+            flush=True,
+        )
+
+
+def speed(peers, scratch):
+    for case in ("moving", "4K"):
+        folder, hover = filmed(case), HOVERS[case]
+        video, frame_count = folder / "traffic.mp4", hover.seconds * hover.fps
+        options = ["--zones", folder / "lines.geojson", f"--gsd={hover.gsd_m}"]
+        seconds, peak_gb = detect_with_peak([video, *options], scratch, "track")
+        capture, started_s = cv2.VideoCapture(video), time.perf_counter()
+        while capture.read()[0]:
+            pass
+        decoding_s = time.perf_counter() - started_s
+        print(
+            f"{case}: {frame_count / seconds:.0f} frames a second, {seconds / decoding_s:.1f} times"
+            f" OpenCV's decoding ({frame_count / decoding_s:.0f} a second), {peak_gb:.2f} GB"
+        )
+        if case == "moving":
+            peer_fps = float(run([*peers, "yolo_track", video, "20"], scratch)[1])
+            print(f"Ultralytics: {peer_fps:.1f} a second; {frame_count / seconds / peer_fps:.0f}x")
+
+
+def memory(_, scratch):
+    folder, long = filmed("moving"), scratch / "long.mp4"
+    repeat = ["-stream_loop", "9", "-i", folder / "traffic.mp4", "-c", "copy", long]
+    subprocess.run(["ffmpeg", "-v", "error", *repeat], check=True)
+    for minutes, video in ((1, folder / "traffic.mp4"), (10, long)):
+        options = [video, "--zones", folder / "lines.geojson", f"--gsd={MOVING.gsd_m}"]
+        print(
+            "{} minutes: {:.0f} s, {:.2f} GB".format(
+                minutes, *detect_with_peak(options, scratch, "track")
+            )
+        )
+
+
+if __name__ == "__main__":
+    peers, parts = start(
+        __doc__, {part.__name__: part for part in (accuracy, bytetrack, speed, memory)}
+    )
+    for part in parts:
+        with tempfile.TemporaryDirectory() as name:
+            part(peers, Path(name))

@@ -1,0 +1,109 @@
+"""The command that follows traffic."""
+
+from collections import Counter
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import skytally
+from skytally.cli import options
+from skytally.cli.terminal import finish, printable, progress_shown, show_notes
+
+
+def _seconds(text: str) -> float:
+    try:
+        return sum(float(part) * 60**n for n, part in enumerate(reversed(text.split(":", 2))))
+    except ValueError:
+        raise typer.BadParameter("give seconds, or minutes and seconds such as 1:30") from None
+
+
+def conclude(result: "skytally.TrackResult") -> None:
+    show_notes(result.notes)
+    by_class = ", ".join(f"{name} {count}" for name, count in result.by_class.items())
+    typer.echo(
+        printable(f"Frames: {result.frame_count}. Vehicles: {len(result.vehicles)} ({by_class}).")
+    )
+    totals = Counter(one[2:4] for one in result.crossings)
+    for name in dict.fromkeys(one.name for one in result.counts):
+        ways = dict.fromkeys(
+            one.direction for one in result.counts if one.name == name and one.direction
+        )
+        typer.echo(printable(f"{name}: " + ", ".join(f"{way} {totals[name, way]}" for way in ways)))
+    if result.report:
+        typer.echo(printable(f"Report: {result.report.absolute()}"))
+    finish(result.failed)
+
+
+def track(
+    inputs: Annotated[
+        list[str],
+        Argument(
+            metavar="VIDEO...", help="One recording: its files, a folder of frames, or a URL."
+        ),
+    ],
+    output: options.Output,
+    lines: options.Lines = None,
+    zones: options.Zones = None,
+    preview: options.Preview = False,
+    interval: Annotated[float, Option(metavar="MINUTES", help="The length of each bin.")] = 15.0,
+    gsd: Annotated[
+        float | None, Option(metavar="METRES", help="A pixel's width in the first frame.")
+    ] = None,
+    distance: options.Distance = None,
+    control: options.Control = None,
+    telemetry: options.Telemetry = None,
+    height: options.Height = None,
+    pitch: options.Pitch = None,
+    fov: options.FieldOfView = None,
+    map: Annotated[
+        str | None, Option("--map", metavar="MAP", help="Take the scale and the place from this.")
+    ] = None,
+    near: options.Near = None,
+    start: Annotated[str, Option(metavar="TIME", help="Skip to this: 90, or 1:30.")] = "0",
+    end: Annotated[str | None, Option(metavar="TIME", help="Stop at this.")] = None,
+    clock: Annotated[
+        str | None, Option(metavar="DATE_TIME", help="When the recording began. Default: its own.")
+    ] = None,
+    fps: Annotated[float | None, Option(help="For a folder of frames.")] = None,
+    rate: Annotated[float, Option(metavar="N", help="Frames to search each second.")] = 8.0,
+    score: options.Score = None,
+    model: options.ModelFile = None,
+    threads: options.Threads = None,
+    annotate: Annotated[bool, Option("--annotate", help="Write annotated.webm.")] = False,
+    report: options.Report = True,
+) -> None:
+    """Track, count and time the vehicles in a video."""
+    if preview:
+        page = skytally.preview_video(inputs, output, start=_seconds(start), fps=fps)
+        typer.echo(printable(f"Preview: {page.absolute()}"))
+        return
+    with progress_shown() as progress:
+        result = skytally.track(
+            inputs,
+            output,
+            lines=lines or (),
+            zones=zones,
+            interval=interval,
+            gsd=gsd,
+            distance=options.parse_numbers(distance, "--distance"),
+            control=[options.parse_numbers(one, "--control") or () for one in control or ()],
+            telemetry=telemetry,
+            height=height,
+            pitch=pitch,
+            fov=fov,
+            map=map,
+            near=options.parse_near(near),
+            start=_seconds(start),
+            end=_seconds(end) if end else None,
+            clock=clock,
+            fps=fps,
+            rate=rate,
+            score=score,
+            model=model,
+            threads=threads,
+            annotate=annotate,
+            report=report,
+            progress=progress,
+        )
+    conclude(result)

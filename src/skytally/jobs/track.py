@@ -1,0 +1,187 @@
+"""`skytally track`: traffic video in; each vehicle's track, its speed, and counts out."""
+
+import math
+import os
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from skytally.detection.detector import Detector
+from skytally.errors import InputError, SkytallyError
+from skytally.jobs.footage import Footage, Rig
+from skytally.jobs.gating import check_in_picture, given_gates, placed_gates
+from skytally.jobs.paths import PathArgument, listed_texts, output_folder, without_files
+from skytally.jobs.progress import Progress, no_progress
+from skytally.jobs.publish_tracks import TrackResult, check_interval, publish_tracks
+from skytally.jobs.scaling import Scale, Surveyor
+from skytally.jobs.searching import LOWEST_KEPT_SCORE, Searcher
+from skytally.jobs.watching import SAMPLES_A_SECOND, Look, Watch
+from skytally.outputs.pictures import encode_jpeg, shrink
+from skytally.outputs.preview import write_preview
+from skytally.outputs.track_video import VIDEO_SIDE_PX
+from skytally.positioning.locator import Locator, Near
+from skytally.registration.steadying import Laid
+from skytally.sources.inputs import find_inputs
+from skytally.sources.photos import PHOTO_SUFFIXES, read_photo
+from skytally.sources.recordings import Moment, Recording
+from skytally.sources.telemetry import log_for
+from skytally.sources.video import VIDEO_SUFFIXES
+
+
+def _recording(
+    inputs: PathArgument | Sequence[PathArgument],
+    folder: Path,
+    map: PathArgument | None,
+    start: float,
+    end: float | None,
+    fps: float | None,
+) -> Recording:
+    if not 0 <= start < (math.inf if end is None else end):
+        raise SkytallyError("--start must be 0 or more, and --end must be after it")
+    if fps is not None and not 0.5 <= fps <= 1000:
+        raise SkytallyError(f"fps must be from 0.5 to 1000, not {fps}")
+    found, failed = find_inputs(listed_texts(inputs), PHOTO_SUFFIXES | VIDEO_SUFFIXES, folder)
+    return Recording(without_files(found, map), failed, start, end or math.inf, fps)
+
+
+def _first_of(recording: Recording, moments: Iterator[Moment]) -> Moment:
+    if first := next(moments, None):
+        return first
+    raise next(
+        iter(recording.failed),
+        SkytallyError(f"there is no frame at {recording.start_s} s or later"),
+    )
+
+
+def _as_clock(given: datetime | str | None) -> datetime | None:
+    try:
+        return datetime.fromisoformat(given) if isinstance(given, str) else given
+    except ValueError:
+        raise SkytallyError(f"give the clock as 2026-05-04 07:58:30, not {given!r}") from None
+
+
+def preview_video(
+    inputs: PathArgument | Sequence[PathArgument],
+    output: PathArgument,
+    *,
+    start: float = 0.0,
+    fps: float | None = None,
+) -> Path:
+    """Write a page on which to click out lines and zones on the first frame."""
+    folder = output_folder(output, "track")
+    recording = _recording(inputs, folder, None, start, None, fps)
+    with tempfile.TemporaryDirectory() as scratch:
+        first = _first_of(recording, recording.moments(1e6, Path(scratch)))
+        assert first.read
+        return write_preview(folder, encode_jpeg(shrink(first.read(1), 4096), 88), first.size_px)
+
+
+def track(
+    inputs: PathArgument | Sequence[PathArgument],
+    output: PathArgument,
+    *,
+    lines: str | Sequence[str] = (),
+    zones: PathArgument | None = None,
+    interval: float = 15.0,
+    gsd: float | None = None,
+    distance: Sequence[float] | None = None,
+    control: Sequence[Sequence[float]] = (),
+    telemetry: PathArgument | None = None,
+    height: float | None = None,
+    pitch: float | None = None,
+    fov: float | None = None,
+    map: PathArgument | None = None,
+    near: Near | None = None,
+    start: float = 0.0,
+    end: float | None = None,
+    clock: datetime | str | None = None,
+    fps: float | None = None,
+    rate: float = SAMPLES_A_SECOND,
+    score: float | None = None,
+    model: PathArgument | None = None,
+    threads: int | None = None,
+    annotate: bool = False,
+    report: bool = True,
+    progress: Progress = no_progress,
+) -> TrackResult:
+    """Track the vehicles in one recording: its video files, a folder of its frames, or a stream.
+
+    The arguments are the command's options: each line is "NAME:X1,Y1,X2,Y2", `interval` is in
+    minutes, `start` and `end` in seconds. An interrupt ends the work and keeps its results.
+    """
+    started_s, scale = time.perf_counter(), Scale(gsd, distance, control, pitch, fov)
+    if not 1 <= rate <= 1000:
+        raise SkytallyError(f"rate must be from 1 to 1000, not {rate}")
+    if height is not None and not 5 <= height <= 20_000:
+        raise SkytallyError(f"height must be from 5 to 20,000, not {height}")
+    check_interval(interval)
+    gates, mapped_gates = given_gates(lines, zones)
+    detector, folder = Detector(score, threads, model), output_folder(output, "track")
+    score, detector.score = detector.score, min(detector.score, LOWEST_KEPT_SCORE)
+    recording = _recording(inputs, folder, map, start, end, fps)
+    recording.clock = _as_clock(clock)
+    footage = Footage(
+        Rig(None, fov, pitch), Path(telemetry) if telemetry else None, recording.failed
+    )
+    surveyor = Surveyor(footage, Locator(map, near, threads) if map else None, height)
+    watch, spooled = Watch(recording, Searcher(detector, gsd)), list[tuple[int, Path]]()
+
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def on_sample(look: Look, laid: Laid) -> None:
+            surveyor(look, laid)
+            if annotate and recording.is_live:  # A stream cannot be read a second time.
+                spooled.append((look.moment.number, Path(scratch, f"{len(spooled)}.jpg")))
+                spooled[-1][1].write_bytes(encode_jpeg(shrink(look.rgb, VIDEO_SIDE_PX)))
+            progress(recording.done_share, os.path.basename(look.moment.part.source.name))
+
+        moments = recording.moments(rate, Path(scratch))
+        first = _first_of(recording, moments)
+        check_in_picture(gates, scale.points_px, first.size_px)
+        if not (map or any(log_for(one, footage.telemetry) for one in recording.sources)):
+            placed_gates(mapped_gates, scale.ruler(first.size_px, None), zones)  # To fail early.
+        try:
+            watch.run(chain([first], moments), on_sample)
+        except KeyboardInterrupt:
+            if not recording.is_live:
+                reason = "interrupted, so later frames are missing"
+                recording.failed.append(InputError(recording.sources[0].name, reason))
+        finally:
+            moments.close()
+        traffic = watch.traffic(score)
+        if not len(traffic.samples):
+            raise next(
+                iter(recording.failed), InputError(traffic.sources[0], "every frame is blank")
+            )
+        traffic.rulers, traffic.notes = surveyor.rulers(), footage.notes
+        if map and not any(ruler.source == "map" for ruler in traffic.rulers.values()):
+            traffic.notes.append(("no frame matched the map; check that it covers the flight", ""))
+        if ruler := scale.ruler(first.size_px, traffic.rulers.get(0)):
+            traffic.rulers[0] = ruler
+        try:
+            traffic.gates = gates + placed_gates(mapped_gates, traffic.rulers.get(0), zones)
+        except InputError as error:  # The tracks are kept, for `report` to count later.
+            traffic.gates, traffic.failed = gates, [*traffic.failed, error]
+        traffic.settings = {"score": score, "interval": interval, "rate": rate, "start": start}
+        traffic.settings |= {"end": end, "fps": fps, "model": model, "telemetry": telemetry}
+        traffic.settings |= {"map": surveyor.locator and surveyor.locator.index.raster.name}
+        traffic.settings |= {"gsd": gsd, "distance": distance, "control": control}
+        traffic.settings |= {"height": height, "pitch": pitch, "fov": fov}
+
+        def pictures() -> Iterator[tuple[int, np.ndarray]]:
+            yield from ((number, read_photo(path)) for number, path in spooled)
+            again = Recording(recording.sources, [], start, traffic.frames["time_s"][-1], fps)
+            for one in () if recording.is_live else again.moments(1e6, Path(scratch)):
+                progress(again.done_share, "drawing the video")
+                if one.read:
+                    yield (
+                        one.number,
+                        one.read(2 ** max(0, int(np.log2(one.size_px[0] / VIDEO_SIDE_PX)))),
+                    )
+
+        return publish_tracks(folder, traffic, report, started_s, pictures() if annotate else None)

@@ -1,0 +1,59 @@
+"""`tracks.zip`: a tracked recording, from which `skytally report` works. It holds no code."""
+
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from skytally.errors import InputError
+from skytally.outputs.archive import read_archive, write_archive
+from skytally.tracking.gates import Gate
+from skytally.tracking.result import FRAME, SAMPLE, Traffic
+from skytally.tracking.rulers import Ruler
+from skytally.tracking.tracks import Track
+
+FORMAT_VERSION = 1
+ARCHIVE_NAME = "tracks.zip"
+_PLAIN = ("class_names", "sources", "is_timed", "gaps", "notes", "settings")
+
+
+def save_traffic(folder: Path, traffic: Traffic) -> None:
+    facts = {key: getattr(traffic, key) for key in _PLAIN} | {
+        "failed": traffic.failed,
+        "clock": traffic.clock and traffic.clock.isoformat(),
+        "tracks": [(*list(vars(track).values())[:5], len(track.xy)) for track in traffic.tracks],
+        "rulers": {scene: vars(ruler) for scene, ruler in traffic.rulers.items()},
+        "gates": [(gate.name, gate.shape) for gate in traffic.gates],
+    }
+    paths = [np.zeros((0, 4), np.float32), *(np.hstack((t.xy, t.box_px)) for t in traffic.tracks)]
+    arrays = {"frames": traffic.frames, "samples": traffic.samples, "paths": np.vstack(paths)}
+    pictures = {str(sample): jpeg for sample, jpeg in traffic.backdrops.items()}
+    write_archive(folder / ARCHIVE_NAME, FORMAT_VERSION, facts, arrays, pictures)
+
+
+def _ruler(
+    source: str, metres_from_scene: list[float], origin: list[float] | None, drift: list[float]
+) -> Ruler:
+    return Ruler(source, np.array(metres_from_scene), origin and np.array(origin), np.array(drift))  # type: ignore[arg-type]
+
+
+def load_traffic(folder: Path) -> Traffic:
+    with read_archive(folder / ARCHIVE_NAME, FORMAT_VERSION) as (facts, arrays, pictures):
+        paths = np.split(
+            arrays["paths"], np.cumsum([row[-1] for row in facts["tracks"]], dtype=int)
+        )
+        return Traffic(
+            **{key: facts[key] for key in _PLAIN},
+            failed=[InputError(*one) for one in facts["failed"]],
+            frames=arrays["frames"].astype(FRAME),
+            samples=arrays["samples"].astype(SAMPLE),
+            tracks=[
+                Track(*row[:-1], path[:, :2], path[:, 2:])  # type: ignore[call-arg]
+                for row, path in zip(facts["tracks"], paths, strict=False)
+            ],
+            clock=facts["clock"] and datetime.fromisoformat(facts["clock"]),
+            backdrops={int(name): jpeg for name, jpeg in pictures.items()},
+            rulers={int(scene): _ruler(**stored) for scene, stored in facts["rulers"].items()},
+            gates=[Gate(name, shapely.from_wkb(shape)) for name, shape in facts["gates"]],
+        )

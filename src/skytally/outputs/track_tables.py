@@ -1,0 +1,142 @@
+"""Tracks and their counts as CSV, MOTChallenge and GeoJSON files."""
+
+import csv
+import io
+from collections.abc import Sequence
+from dataclasses import asdict, astuple
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from skytally.atomic import replacing
+from skytally.geo.earth import unwrapped
+from skytally.geo.zones import Feature
+from skytally.outputs.gis import write_geojson
+from skytally.outputs.tables import plain_text, write_table
+from skytally.tracking.counting import Bin, Tally
+from skytally.tracking.frames import frame_rows
+from skytally.tracking.journeys import Journey
+from skytally.tracking.result import Traffic
+
+EDITABLE = ("counts.csv", "crossings.csv", "movements.csv", "dwell.csv", "journeys.csv")
+TRACK_COLUMNS = "frame,time_s,id,class,score,x1,y1,x2,y2,lon,lat,speed_kmh"
+_BIN_COLUMNS = ("start", "start_s", "end_s", "partial")
+_JOURNEY_COLUMNS = ("id", "class", "score", "moving", *list(Journey.__annotations__)[4:])
+
+
+def clock_text(traffic: Traffic, time_s: float, precision: str = "seconds") -> str | None:
+    if traffic.clock is None or not traffic.is_timed:
+        return None
+    return (traffic.clock + timedelta(seconds=round(time_s, 3))).isoformat(timespec=precision)
+
+
+def write_tally(folder: Path, traffic: Traffic, tally: Tally, journeys: Sequence[Journey]) -> None:
+    def seconds(time_s: float) -> float | None:
+        return round(time_s, 3) + 0.0 if traffic.is_timed else None
+
+    def bin_cells(one: Bin) -> tuple[object, ...]:
+        return clock_text(traffic, one.from_s), *map(seconds, one[:2]), int(one.is_partial)
+
+    def write(name: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        cells = ([plain_text(c) if isinstance(c, str) else c for c in row] for row in rows)
+        write_table(folder / name, columns, cells)
+
+    write(
+        "counts.csv",
+        ("name", "direction", "class", "count", *_BIN_COLUMNS, "seen_share"),
+        [(*one[:4], *bin_cells(one.bin), one.seen_share) for one in tally.counts],
+    )
+    write(
+        "movements.csv",
+        ("origin", "destination", "class", "count", *_BIN_COLUMNS),
+        [(*one[:4], *bin_cells(one.bin)) for one in tally.movements],
+    )
+    write(
+        "crossings.csv",
+        ("id", "class", "line", "direction", "time_s", "speed_kmh", "clock"),
+        [
+            (*one[:4], seconds(one.time_s), round(one.speed_kmh, 2), clock)
+            for one in tally.crossings
+            for clock in [clock_text(traffic, one.time_s, "milliseconds")]
+        ],
+    )
+    write(
+        "dwell.csv",
+        ("id", "class", "zone", "from_s", "to_s", "dwell_s", "whole"),
+        [
+            (
+                *one[:3],
+                *map(seconds, (one.from_s, one.to_s, one.to_s - one.from_s)),
+                int(one.is_whole),
+            )
+            for one in tally.dwells
+        ],
+    )
+    write(
+        "journeys.csv",
+        _JOURNEY_COLUMNS,
+        [(*r[:3], int(r[3]), *r[4:]) for r in map(astuple, journeys)],
+    )
+
+
+def _as_cells(*values: object) -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(values)
+    return line.getvalue()
+
+
+def _texts(pattern: str, table: np.ndarray) -> list[str]:
+    """A row of numbers as text, and NaN as nothing. This is five times as fast as `csv`."""
+    whole = (f"{pattern}\n" * len(table)) % tuple(table.ravel().tolist())
+    return whole.replace("nan", "").splitlines()
+
+
+def write_tracks(folder: Path, traffic: Traffic) -> int:
+    """`tracks.csv`, and `tracks-mot.txt`, which counts frames and pixels from 1."""
+    named = {t.id: _as_cells(t.id, plain_text(t.class_name), t.score) for t in traffic.tracks}
+    scores, row_count = np.array([0, *(track.score for track in traffic.tracks)]), 0
+    with (
+        replacing(folder / "tracks.csv") as draft,
+        replacing(folder / "tracks-mot.txt") as mot_draft,
+        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+        mot_draft.open("w", newline="") as mot,
+    ):
+        file.write(f"{TRACK_COLUMNS}\r\n")
+        for rows in frame_rows(traffic):
+            time_s, xyxy = rows["time_s"] * (1 if traffic.is_timed else np.nan), rows["xyxy"]
+            when = _texts("%d,%.3f", np.column_stack((rows["frame"], time_s)))
+            where = np.column_stack((xyxy, rows["lonlat"], rows["speed_kmh"]))
+            parts = (
+                when,
+                rows["track"].tolist(),
+                _texts("%.1f,%.1f,%.1f,%.1f,%.8f,%.8f,%.2f", where),
+            )
+            file.writelines(f"{a},{named[n]},{b}\r\n" for a, n, b in zip(*parts, strict=True))
+            box = (xyxy[:, :2] + 1, xyxy[:, 2:] - xyxy[:, :2], scores[rows["track"]])
+            table = np.column_stack((rows["frame"] + 1, rows["track"], *box))
+            mot.writelines(
+                f"{line}\n" for line in _texts("%d,%d,%.1f,%.1f,%.1f,%.1f,%.2f,-1,-1,-1", table)
+            )
+            row_count += len(rows)
+    return row_count
+
+
+def write_trajectories(path: Path, traffic: Traffic, journeys: Sequence[Journey]) -> None:
+    """A line for each vehicle that moved, and a point for each that stood."""
+    features = []
+    for track, journey in zip(traffic.tracks, journeys, strict=True):
+        lonlat = traffic.lonlat(track)
+        if len(lonlat := lonlat[np.isfinite(lonlat[:, 0])]):
+            lonlat = unwrapped(lonlat, lonlat[0, 0]).round(8)
+            is_line = track.is_moving and len(lonlat) > 1
+            shape = (
+                shapely.LineString(lonlat).simplify(5e-7)
+                if is_line
+                else shapely.Point(lonlat[len(lonlat) // 2])
+            )
+            features.append(
+                Feature(shape, dict(zip(_JOURNEY_COLUMNS, asdict(journey).values(), strict=True)))
+            )
+    write_geojson(path, features)

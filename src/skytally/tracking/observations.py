@@ -1,0 +1,84 @@
+"""One frame's vehicles, as the tracker sees them: on the ground, with their size and colour."""
+
+import cv2
+import numpy as np
+
+from skytally.boxes.detections import Detections
+from skytally.boxes.oriented import oriented_from_corners
+from skytally.boxes.overlap import oriented_intersection, touching_pairs
+
+# Places and lengths are in the scene's pixels, and `box_px` in the frame's own. The axis points
+# towards the frame's nearest edge.
+OBSERVATION = np.dtype([
+    ("sample", "i4"), ("xy", "f4", 2), ("length", "f4"), ("axis_rad", "f2"), ("box_px", "f2", 2),
+    ("score", "f2"), ("class_index", "u2"), ("is_cut", "?"), ("colour", "u1", 3),
+])  # fmt: skip
+_OUTWARD = np.array([(-1, 0), (0, -1), (1, 0), (0, 1)])
+_TWIN_SHARE = 0.45
+# Along and across a vehicle: its bonnet, roof and boot.
+_PAINT = np.array([(along, across) for along in (-0.36, -0.1, 0.1, 0.36) for across in (-0.2, 0.2)])
+
+
+def without_twins(found: Detections) -> Detections:
+    """A weaker box on the same vehicle would start a track of its own. Boxes are best first."""
+    first, second = touching_pairs(found.xyxy)
+    area = found.oriented[:, 2] * found.oriented[:, 3]
+    shared = oriented_intersection(found.oriented[first], found.oriented[second])
+    is_twin = shared > _TWIN_SHARE * np.minimum(area[first], area[second])
+    return found[~np.isin(np.arange(len(found)), second[is_twin])]
+
+
+def colours_of(rgb: np.ndarray, found: Detections) -> np.ndarray:
+    corners = found.corners
+    sides = np.stack((corners[:, 0] - corners[:, 3], corners[:, 1] - corners[:, 0]), axis=1)
+    points = found.oriented[:, None, :2] + _PAINT @ sides
+    x, y = points.clip(0, np.subtract(rgb.shape[1::-1], 1)).astype(int).transpose(2, 0, 1)
+    return rgb[y, x].mean(1)
+
+
+def observe(
+    sample: int,
+    found: Detections,
+    colours: np.ndarray,
+    class_names: list[str],
+    size_px: tuple[int, int],
+    ground_from_frame: np.ndarray,
+) -> np.ndarray:
+    rows = np.zeros(len(found), OBSERVATION)
+    if len(found):
+        corners = cv2.perspectiveTransform(found.corners, ground_from_frame)
+        box, sides_px = oriented_from_corners(corners), found.xyxy[:, 2:] - found.xyxy[:, :2]
+        rows["sample"], rows["xy"], rows["length"] = sample, box[:, :2], box[:, 2]
+        gaps_px = np.abs(found.xyxy - (0, 0, *size_px))
+        nose = corners[:, 0] - corners[:, 3]
+        own_nose = found.corners[:, 0] - found.corners[:, 3]
+        is_inward = (own_nose * _OUTWARD[gaps_px.argmin(1)]).sum(1) < 0
+        rows["axis_rad"] = np.arctan2(nose[:, 1], nose[:, 0]) + np.pi * is_inward
+        rows["box_px"] = sides_px
+        rows["score"], rows["colour"] = found.score, colours
+        rows["class_index"] = [class_names.index(name) for name in found.class_name.tolist()]
+        rows["is_cut"] = gaps_px.min(1) < 0.06 * found.oriented[:, 2]
+    return rows
+
+
+def whole_centres(rows: np.ndarray, length: float) -> np.ndarray:
+    """The middle of what the frame's edge leaves of a vehicle is short of its real middle."""
+    angle_rad = rows["axis_rad"].astype(float)
+    hidden = np.maximum(length - rows["length"], 0) * rows["is_cut"]
+    return (
+        rows["xy"] + np.column_stack((np.cos(angle_rad), np.sin(angle_rad))) * hidden[:, None] / 2
+    )
+
+
+def unlikeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """How far paired rows differ in length and colour, on the scale of a squared deviation.
+
+    Each part is capped, since shade, a tree or the frame's edge can change either one wholly.
+    """
+    ratio = np.log(first["length"] / second["length"]) * ~(first["is_cut"] | second["is_cut"])
+    a, b = first["colour"] + 12.0, second["colour"] + 12.0
+    change = np.log(a / b)
+    brightness = change.mean(-1)
+    tint = np.abs(change - brightness[..., None]).max(-1)
+    parts = ((ratio / 0.14) ** 2, (brightness / 0.3) ** 2, (tint / 0.09) ** 2)
+    return np.minimum(np.stack(parts), 4.0).sum(0)

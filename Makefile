@@ -1,10 +1,11 @@
 PYTHON ?= python3
 OUT ?= out/demo
 # Where the public data sets lie; docs/figures.md gives their layout.
-export SKYTALLY_DATA ?= ../shared/data
+DATA ?= $(or $(SKYTALLY_DATA),../shared/data)
+export SKYTALLY_DATA := $(DATA)
 BIN := .venv/bin
 
-.PHONY: demo test lint bench bench-survey bench-locate accuracy
+.PHONY: demo test lint bench bench-survey bench-locate bench-track bench-train accuracy papers
 
 demo: .venv/.base
 	$(if $(INPUT),$(BIN)/skytally detect "$(INPUT)" --annotate,$(BIN)/skytally demo) -o "$(OUT)"
@@ -28,6 +29,15 @@ bench-locate: .venv/.base
 	$(BIN)/python benchmarks/locating.py
 	$(BIN)/python benchmarks/locating_simulated.py
 	$(BIN)/python benchmarks/locating_scale.py
+
+bench-track: .venv/.base .venv-peers/.ready
+	$(BIN)/python benchmarks/tracking.py
+
+bench-train: .venv/.dev .venv-peers/.ready
+	$(BIN)/python benchmarks/training.py
+
+papers: .venv/.dev
+	PYTHONPATH=benchmarks $(BIN)/python -m papers $(if $(FULL),--full)
 
 accuracy: .venv/.dev
 	$(BIN)/python benchmarks/accuracy.py

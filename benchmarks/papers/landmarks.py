@@ -22,8 +22,8 @@ from skytally.sources.maps import open_map
 from skytally.training.landmark_method import CELL_PX, STAGES
 from skytally.training.yolo import V2_ANCHORS
 
-CUT, FULL = Size(0.125, 8, 5000, "muon"), Size(1, 64, 50_000, "sgd")
-CUT_COMPARED_SHARE = 0.3  # The runs that are only compared with each other are this much shorter.
+CUT, FULL = Size(0.25, 32, 4000, "muon", window_px=160), Size(1, 64, 50_000, "sgd")
+CUT_COMPARED_SHARE = 0.2  # The runs that are only compared with each other are this much shorter.
 TWO_DATES, TWO_DATES_HEIGHT_M = DATA / "flights/two-dates", 75
 VARIANTS = {
     "none": (["--pretraining=none"], ["detection"]),

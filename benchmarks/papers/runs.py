@@ -18,6 +18,7 @@ class Size:
     steps: int
     optimizer: str
     side_px: int = 416
+    window_px: int = 0
 
     def options(self, steps=None):
         return [
@@ -25,6 +26,7 @@ class Size:
             f"--batch={self.batch}",
             f"--steps={round(steps or self.steps)}",
             f"--optimizer={self.optimizer}",
+            f"--window={self.window_px}",
         ]
 
 

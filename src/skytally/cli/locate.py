@@ -87,6 +87,7 @@ def landmarks(
     width: options.Width = LAPTOP_LANDMARKS.width,
     batch: options.Batch = LAPTOP_LANDMARKS.batch,
     optimizer: options.Optimizer = LAPTOP_LANDMARKS.optimizer,
+    window: options.Window = LAPTOP_LANDMARKS.window_px or 0,
     device: options.TrainingDevice = None,
     report: options.Report = True,
 ) -> None:
@@ -102,7 +103,12 @@ def landmarks(
             minutes=minutes,
             steps=steps,
             recipe=replace(
-                LAPTOP_LANDMARKS, seed=seed, width=width, batch=batch, optimizer=optimizer
+                LAPTOP_LANDMARKS,
+                seed=seed,
+                width=width,
+                batch=batch,
+                optimizer=optimizer,
+                window_px=window or None,
             ),
             device=device,
             report=report,

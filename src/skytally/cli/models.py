@@ -45,6 +45,7 @@ def train(
     multi_scale: Annotated[
         bool, Option("--multi-scale/--single-scale", help="For yolov2-landmarks.")
     ] = Recipe.multi_scale,
+    window: options.Window = 0,
     squares: Annotated[
         Path | None, Option(metavar="DIR", help="A folder of pictures for each map square.")
     ] = None,
@@ -74,6 +75,7 @@ def train(
                 optimizer,
                 pretraining,
                 multi_scale,
+                window or None,
                 squares,
             ),
             warn=show_notes,

@@ -74,6 +74,9 @@ Seed = Annotated[int, Option(help="For all that is drawn by chance.")]
 Width = Annotated[float, Option(help="A paper's network has this share of its filters.")]
 Batch = Annotated[int, Option(help="Images in each step of a paper's recipe.")]
 Side = Annotated[int, Option(metavar="PX", help="The input size of a paper's network.")]
+Window = Annotated[
+    int, Option(metavar="PX", help="Train landmarks on windows of this size; 0 for whole views.")
+]
 Optimizer = Annotated[
     Literal["sgd", "muon"], Option(help="The papers' SGD, or Muon, which needs far fewer steps.")
 ]

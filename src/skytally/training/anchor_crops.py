@@ -1,7 +1,7 @@
 """Crops with upright boxes, for the networks that have anchors."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,9 +35,13 @@ class BoxBatch(NamedTuple):
 
 class BoxCropMaker:
     def __init__(
-        self, images: Sequence[LabelledImage], class_names: Sequence[str], store: ImageStore
+        self,
+        images: Sequence[LabelledImage],
+        class_names: Sequence[str],
+        store: ImageStore,
+        vary: Callable[[np.ndarray, random.Random], np.ndarray] = vary_look,
     ) -> None:
-        self._images, self._store = images, store
+        self._images, self._store, self._vary = images, store, vary
         self._index_of = {name: index for index, name in enumerate(class_names)}
 
     def labels(self, spot: Spot) -> tuple[np.ndarray, np.ndarray]:
@@ -60,7 +64,7 @@ class BoxCropMaker:
     def __getitem__(self, spot: Spot) -> BoxCrop:
         boxes, ignored = self.labels(spot)
         rgb = cut_pixels(self._store[self._images[spot.image_index].path], spot)
-        rgb = vary_look(rgb, random.Random(spot.seed))
+        rgb = self._vary(rgb, random.Random(spot.seed))
         return BoxCrop(spot, rgb, boxes, cells_under(ignored, spot.side_px))
 
 

@@ -51,7 +51,12 @@ class AnchorMethod(Method):
         self.class_names, self.recipe, self.sets, self.store = class_names, recipe, sets, store
         self.images, self.is_averaged = all_images(sets), recipe.optimizer == "muon"
         own_share = recipe.batch / process_count
-        self.batches_per_step = math.ceil(own_share * recipe.width / _IMAGES_AT_FULL_WIDTH)
+        self.batches_per_step = math.ceil(
+            own_share
+            * recipe.width
+            * ((recipe.window_px or 416) / 416) ** 2
+            / _IMAGES_AT_FULL_WIDTH
+        )
         self.batch_size = max(2, round(own_share / self.batches_per_step))
         self.crops = BoxCropMaker(self.images, class_names, store)
         self.reseed(0)

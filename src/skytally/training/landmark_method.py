@@ -21,6 +21,7 @@ from skytally.sources.photos import PHOTO_SUFFIXES
 from skytally.training.anchor_crops import BoxBatch, BoxCropMaker
 from skytally.training.anchor_method import AnchorMethod
 from skytally.training.darknet import Darknet
+from skytally.training.looks import vary_tone
 from skytally.training.recipe import SQUARE_COUNT
 from skytally.training.sampling import Spot
 from skytally.training.yolo import V2_ANCHORS, V2_BACKBONE_LAYERS, yolov2
@@ -29,7 +30,8 @@ CELL_PX, STEPS_AT_ONE_SIDE = 32, 10
 SIDES_PX = [CELL_PX * (7 + a) for a in range(13)]
 # Each stage's part of the run, and the side of its squares; the last stage detects.
 STAGES = {"224": (0.15, 224), "448": (0.05, 448), "detection": (0.8, None)}
-_ZOOM, _SHIFT_SHARE = (0.85, 1.25), 0.12
+_ZOOM, _SHIFT_SHARE = (0.9, 1.1), 0.08
+_WINDOWS_ON_LANDMARKS, _WHOLE_VIEWS_FROM = 0.85, 0.9
 
 
 class LandmarkMethod(AnchorMethod):
@@ -43,7 +45,7 @@ class LandmarkMethod(AnchorMethod):
         self._stage_starts = np.append(0, np.cumsum(shares) / sum(shares))
         squares = self._squares() if taken else []
         self._square_class = np.unique([one.scene for one in squares], return_inverse=True)[1]
-        self.crops = BoxCropMaker([*self.images, *squares], self.class_names, self.store)
+        self.crops = BoxCropMaker([*self.images, *squares], self.class_names, self.store, vary_tone)
         self._sizes_px = [self.store.size_px[image.path] for image in [*self.images, *squares]]
         channels = self.network.channels_after(V2_BACKBONE_LAYERS)
         self.network.classifier = torch.nn.Conv2d(channels, len({s.scene for s in squares}) or 1, 1)
@@ -67,13 +69,23 @@ class LandmarkMethod(AnchorMethod):
         """About the whole image, and never mirrored: a mirrored landmark is another place."""
         chance = self._random
         x, y = (side * (0.5 + chance.uniform(-1, 1) * _SHIFT_SHARE) for side in size_px)
-        zoom = side_px / max(size_px) * _ZOOM[0] * (_ZOOM[1] / _ZOOM[0]) ** chance.random()
+        zoom = side_px / max(size_px) * chance.uniform(*_ZOOM)
         turn_deg = chance.uniform(0, 360) if chance.random() < 0.75 else 0.0
         return Spot(index, (x, y), zoom, turn_deg, False, side_px, chance.getrandbits(32))
 
     def draw(self, side_px: int) -> Spot:
         index = self._random.randrange(len(self.images))
         return self._view(index, self.store.size_px[self.images[index].path], side_px)
+
+    def _windowed(self, spot: Spot, window_px: int) -> Spot:
+        """The same scale at a fraction of the cost: mostly round a landmark, or else anywhere."""
+        chance, image = self._random, self.images[spot.image_index]
+        x, y = (chance.uniform(0.1, 0.9) * side for side in self._sizes_px[spot.image_index])
+        if len(image.xyxy) and chance.random() < _WINDOWS_ON_LANDMARKS:
+            x1, y1, x2, y2 = chance.choice(image.xyxy.tolist())
+            reach_px = 0.25 * window_px / spot.zoom
+            x, y = (middle / 2 + chance.uniform(-1, 1) * reach_px for middle in (x1 + x2, y1 + y2))
+        return replace(spot, centre_px=(x, y), side_px=window_px)
 
     def _stage(self, done_share: float) -> tuple[int | None, float]:
         """The side of its squares, and how much of it is done."""
@@ -82,15 +94,21 @@ class LandmarkMethod(AnchorMethod):
         return self._stage_sides_px[number], float((done_share - start) / (end - start))
 
     def spots(self, done_share: float) -> list[Spot]:
-        if side_px := self._stage(done_share)[0]:
+        (side_px, stage_share), window_px = self._stage(done_share), self.recipe.window_px
+        if side_px:
             squares = range(len(self.images), len(self._sizes_px))
             chosen = self._random.choices(squares, k=self.batch_size)
-            return [self._view(index, self._sizes_px[index], side_px) for index in chosen]
+            spots = [self._view(index, self._sizes_px[index], side_px) for index in chosen]
+            return [replace(spot, side_px=window_px or side_px) for spot in spots]
         if not self._batch_count % (STEPS_AT_ONE_SIDE * self.batches_per_step):
             sides_px = SIDES_PX if self.recipe.multi_scale else [self.recipe.side_px]
             self._side_px = self._random.choice(sides_px)
         self._batch_count += 1
-        return [self.draw(self._side_px) for _ in range(self.batch_size)]
+        spots = [self.draw(self._side_px) for _ in range(self.batch_size)]
+        if window_px and stage_share < _WHOLE_VIEWS_FROM:
+            return [self._windowed(spot, window_px) for spot in spots]
+        # Whole views show the network what lies far round a landmark; fewer cost about the same.
+        return spots[: max(4, len(spots) // 4)] if window_px else spots
 
     def rate(self, steps: int, done_share: float) -> float:
         side_px, stage_share = self._stage(done_share)

@@ -52,6 +52,19 @@ def vary_look(rgb: np.ndarray, chance: random.Random) -> np.ndarray:
         rgb = cv2.addWeighted(rgb, 1 + amount, cv2.blur(rgb, (reach_px, reach_px)), -amount, 0)
     if chance.random() < 0.9:
         rgb = _recolour(rgb, chance)
+    return _through_a_lens(rgb, chance)
+
+
+def vary_tone(rgb: np.ndarray, chance: random.Random) -> np.ndarray:
+    """Gentler, for things that are known by their colours."""
+    saturation, black = chance.uniform(0.7, 1.3), chance.uniform(-0.05, 0.1)
+    balance = [[chance.uniform(0.93, 1.07)] for _ in range(3)]
+    tone = black + (chance.uniform(0.75, 1.2) - black) * _LEVELS ** (1.4 ** chance.uniform(-1, 1))
+    rgb = cv2.transform(rgb, (saturation * np.eye(3) + (1 - saturation) * _LUMA) * balance)
+    return _through_a_lens(cv2.LUT(rgb, (255 * tone.clip(0, 1)).astype(np.uint8)), chance)
+
+
+def _through_a_lens(rgb: np.ndarray, chance: random.Random) -> np.ndarray:
     focus = chance.random()
     if focus < 0.12:
         rgb = cv2.GaussianBlur(rgb, (5, 5), chance.uniform(0.5, 1.3))

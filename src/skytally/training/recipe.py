@@ -1,5 +1,6 @@
 """What to train, as the user states it. Nothing here needs torch."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from os import PathLike
 from typing import Any, Literal, get_args
@@ -11,7 +12,7 @@ AnchorSource = Literal["darknet", "kmeans", "kmeans++"]
 OptimizerName = Literal["sgd", "muon"]
 Pretraining = Literal["none", "224", "448"]
 SQUARE_COUNT = 256
-_ONLY_LANDMARKS = ("pretraining", "multi_scale", "squares")
+_ONLY_LANDMARKS = ("pretraining", "multi_scale", "window_px", "squares")
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,11 @@ class Recipe:
     optimizer: OptimizerName = "sgd"
     pretraining: Pretraining = "448"  # the last size at which map squares are classified
     multi_scale: bool = True
+    window_px: int | None = None  # Only so much of each view is trained on, until near the end.
     squares: str | PathLike[str] | None = None  # a folder of pictures for each map square
 
     def __post_init__(self) -> None:
-        choices = {
+        choices: dict[str, Sequence[Any]] = {
             "name": get_args(Name),
             "anchors": (None, *get_args(AnchorSource)),
             "optimizer": get_args(OptimizerName),
@@ -47,6 +49,8 @@ class Recipe:
                     else f"one of {', '.join(filter(None, allowed))}"
                 )
                 raise SkytallyError(f"the recipe's {key} must be {wanted}")
+        if self.window_px not in (None, *choices["side_px"]):
+            raise SkytallyError("the recipe's window must be from 96 to 1024 in steps of 32")
         if not 0.02 <= self.width <= 2:
             raise SkytallyError(f"the recipe's width must be from 0.02 to 2, not {self.width}")
         for key in self.changes.keys() - {"name", "seed"}:
@@ -59,4 +63,4 @@ class Recipe:
 
 
 # The paper's own settings would take weeks on a CPU.
-LAPTOP_LANDMARKS = Recipe("yolov2-landmarks", width=0.125, batch=16, optimizer="muon")
+LAPTOP_LANDMARKS = Recipe("yolov2-landmarks", width=0.25, batch=32, optimizer="muon", window_px=160)

@@ -97,13 +97,14 @@ def test_a_turned_label_stays_tight(tmp_path):
 def test_yolov3_learns_and_runs_through_the_detector(tmp_path, command):
     write_labels(tmp_path)
     small = ["--width=0.125", "--batch=8", "--side=96", "--optimizer=muon", "--steps=200"]
+    small += ["--anchors=darknet"]
     assert (
         command("train", "labels.json", "-o", "run", "--recipe=yolov3-uav", *small).returncode == 0
     )
     assert len(read_summary(tmp_path / "run")["validations"]) == 10
     detector = skytally.Detector(model=tmp_path / "run/model.onnx")
     assert detector.suppression == "gaussian"
-    done = command("eval", "labels.json", "-o", "scores", "--model", "run/model.onnx")
+    done = command("eval", "labels.json", "-o", "scores", "--model=run/model.onnx", "--centre-px=8")
     summary = read_summary(tmp_path / "scores")
     assert summary["all_as_one"]["ap50"] > 0.5
     assert summary["sweep"][0]["score"] == 0.001

@@ -50,7 +50,7 @@ accuracy: .venv/.dev
 
 # The tests check Darknet models against OpenCV 4, the last that reads them.
 .venv/.dev: .venv/.base
-	$(BIN)/pip install -q torch==2.13.0 -e ".[train,mavlink,dev]"
+	$(BIN)/pip install -q torch==2.13.0 -e ".[train,cluster,mavlink,dev]"
 	$(BIN)/pip install -q --no-deps --upgrade --target .venv/opencv4 "opencv-python-headless<5"
 	touch $@
 

@@ -61,7 +61,7 @@ def test_a_stream_is_located_for_an_autopilot(tmp_path, town, capfd):
     peer.close()
 
     assert result.by_status["fix"] > 10
-    assert all("sesame" not in path.read_text() for path in tmp_path.iterdir())
+    assert all(b"sesame" not in path.read_bytes() for path in tmp_path.iterdir())
     assert "sesame" not in capfd.readouterr().err
     fixes = [(at_s, message) for at_s, message in heard if message.fix_type == 3]
     assert heard[0][1].fix_type == 1

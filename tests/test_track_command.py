@@ -177,7 +177,7 @@ def test_bad_input(tmp_path, traffic, command):
     (tmp_path / "a.avi").write_bytes(whole[: len(whole) // 4])
     outside = command("track", "a.avi", "-o", "out", "--line", "far:700,0,900,200")
     assert (outside.returncode, "'far' lies outside" in outside.stderr) == (2, True)
-    assert not list((tmp_path / "out").iterdir())
+    assert not list((tmp_path / "out").glob("[!.]*"))
     done = command("track", "a.avi", "-o", "out", "--line", "=<i>a:b:200,0,200,300", "--annotate")
     assert (done.returncode, "a.avi: cut off after" in done.stderr) == (1, True)
     assert read_rows(tmp_path / "out/counts.csv")[0]["name"] == "'=<i>a:b"

@@ -1,6 +1,6 @@
 """The one result type that runs from the detector to the writers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -32,6 +32,11 @@ class Detections:
     def concatenate(cls, parts: Iterable["Detections"]) -> Self:
         listed = [cls.empty(), *parts]
         return cls(*(np.concatenate([getattr(p, f.name) for p in listed]) for f in fields(cls)))
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """The inverse of `vars`; other keys are passed by."""
+        return cls(*(arrays[field.name] for field in fields(cls)))
 
     @property
     def corners(self) -> np.ndarray:

@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
 from typer import Argument, Option
 
 import skytally
 from skytally.cli import options
-from skytally.cli.terminal import finish, printable
+from skytally.cli.terminal import finish, say
 
 
 def convert(
@@ -21,6 +20,7 @@ def convert(
     images: options.Images = None,
     classes: options.Classes = None,
     names: Annotated[str | None, Option(metavar="A,B", help="A Darknet model's classes.")] = None,
+    quiet: options.Quiet = False,
 ) -> None:
     """Turn a Darknet model into ONNX, or labels into another format."""
     if weights:
@@ -31,7 +31,7 @@ def convert(
             source, output, format=format, images=images, classes=classes
         )
     for path in result.written:
-        typer.echo(printable(f"Wrote {path.absolute()}"))
+        say(f"Wrote {path.absolute()}")
     finish(result.failed, did_any=bool(result.written))
 
 
@@ -42,10 +42,11 @@ def anchors(
     images: options.Images = None,
     classes: options.Classes = None,
     report: options.Report = True,
+    quiet: options.Quiet = False,
 ) -> None:
     """Cluster label sizes into anchor boxes."""
     result = skytally.anchors(data, output, k=k, images=images, classes=classes, report=report)
     for name, found in result.by_seeding.items():
         sizes = ", ".join(f"{width:.0f},{height:.0f}" for width, height in found.sizes_px)
-        typer.echo(f"{name}: mean IoU {found.mean_iou:.3f}; anchors = {sizes}")
+        say(f"{name}: mean IoU {found.mean_iou:.3f}; anchors = {sizes}")
     finish(result.failed)

@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 import skytally
 from skytally.cli import options, track
-from skytally.cli.terminal import finish, printable, progress_shown, show_notes
+from skytally.cli.terminal import finish, progress_shown, say, show_notes
 
 Formats = Annotated[
     list[str] | None,
@@ -28,13 +27,9 @@ def _conclude(result: "skytally.DetectResult") -> None:
     if total != (detections if result.vehicles is None else len(result.vehicles)):
         vehicles += f". Vehicles in all: {total}"
     by_class = ", ".join(f"{name} {count}" for name, count in result.by_class.items())
-    typer.echo(
-        printable(
-            f"Images: {len(result.detections)}. Detections: {detections}{vehicles} ({by_class})."
-        )
-    )
+    say(f"Images: {len(result.detections)}. Detections: {detections}{vehicles} ({by_class}).")
     if result.report:
-        typer.echo(printable(f"Report: {result.report.absolute()}"))
+        say(f"Report: {result.report.absolute()}")
     finish(result.failed, did_any=bool(result.detections))
 
 
@@ -75,15 +70,19 @@ def detect(
     model: options.ModelFile = None,
     threads: options.Threads = None,
     suppression: options.Suppression = None,
+    device: options.Device = "cpu",
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     annotate: Annotated[bool, Option("--annotate", help="Save pictures with boxes.")] = False,
     report: options.Report = True,
+    quiet: options.Quiet = False,
 ) -> None:
     """Find the vehicles in photos and rasters, and map each once."""
     if preview:
         page = skytally.preview_survey(
             inputs, output, height=height, pitch=pitch, fov=fov, crs=crs, telemetry=telemetry
         )
-        typer.echo(printable(f"Preview: {page.absolute()}"))
+        say(f"Preview: {page.absolute()}")
         return
     with progress_shown() as progress:
         result = skytally.detect(
@@ -106,6 +105,9 @@ def detect(
             model=model,
             threads=threads,
             suppression=suppression,
+            device=device,
+            workers=workers,
+            scheduler=scheduler,
             annotate=annotate,
             report=report,
             progress=progress,
@@ -128,6 +130,7 @@ def report(
     gsd: Annotated[float | None, Option(metavar="METRES", help="A new scale for tracks.")] = None,
     distance: options.Distance = None,
     control: options.Control = None,
+    quiet: options.Quiet = False,
 ) -> None:
     """Count again with corrections, or new lines, zones, score or scale."""
     result = skytally.report(
@@ -148,9 +151,9 @@ def report(
         _conclude(result)
 
 
-def demo(output: options.Output = Path("skytally-demo")) -> None:
+def demo(output: options.Output = Path("skytally-demo"), quiet: options.Quiet = False) -> None:
     """Draw a flight over a car park, and survey it."""
     from skytally.jobs import demo as job
 
-    typer.echo(job.NOTE)
+    say(job.NOTE)
     _conclude(job.demo(output))

@@ -4,12 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
 from typer import Argument, Option
 
 import skytally
 from skytally.cli import options
-from skytally.cli.terminal import finish, printable, progress_shown, show_notes
+from skytally.cli.terminal import finish, progress_shown, say, show_notes
 from skytally.training.recipe import LAPTOP_LANDMARKS
 
 
@@ -40,6 +39,7 @@ def locate(
     ] = None,
     threads: options.Threads = None,
     report: options.Report = True,
+    quiet: options.Quiet = False,
 ) -> None:
     """Find where each frame was taken, from a map and without GPS."""
     with progress_shown() as progress:
@@ -63,9 +63,9 @@ def locate(
         )
     show_notes(result.notes)
     by_status = ", ".join(f"{status} {count}" for status, count in result.by_status.items())
-    typer.echo(f"Frames: {len(result.rows)} ({by_status}).")
+    say(f"Frames: {len(result.rows)} ({by_status}).")
     if result.report:
-        typer.echo(printable(f"Report: {result.report.absolute()}"))
+        say(f"Report: {result.report.absolute()}")
     finish(result.failed, did_any=bool(result.rows))
 
 
@@ -90,6 +90,7 @@ def landmarks(
     window: options.Window = LAPTOP_LANDMARKS.window_px or 0,
     device: options.TrainingDevice = None,
     report: options.Report = True,
+    quiet: options.Quiet = False,
 ) -> None:
     """Train a model that knows landmarks, for `locate --method landmarks`."""
     with progress_shown() as progress:
@@ -114,6 +115,6 @@ def landmarks(
             report=report,
             progress=progress,
         )
-    typer.echo(f"Landmarks: {len(result.landmarks)}; validation mAP {result.validation_map50:.3f}.")
-    typer.echo(printable(f"Model: {result.model.absolute()}"))
+    say(f"Landmarks: {len(result.landmarks)}; validation mAP {result.validation_map50:.3f}.")
+    say(f"Model: {result.model.absolute()}")
     finish(result.failed)

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 import skytally
 from skytally.cli import options
-from skytally.cli.terminal import finish, printable, progress_shown, show_notes
+from skytally.cli.terminal import finish, printable, progress_shown, say, show_notes
 from skytally.training.recipe import AnchorSource, Name, Pretraining, Recipe
 
 _MEASURES = ("ap50", "ap50_95", "recall", "precision", "omission", "fall_out", "count_error")
@@ -50,6 +49,7 @@ def train(
         Path | None, Option(metavar="DIR", help="A folder of pictures for each map square.")
     ] = None,
     report: options.Report = True,
+    quiet: options.Quiet = False,
 ) -> None:
     """Train a model. The same command goes on after a stop or a kill."""
     from skytally.detection.model import SHIPPED_WEIGHTS
@@ -86,8 +86,8 @@ def train(
     if not result.validation_ap50:  # Under torchrun, only the first process has results.
         return
     for name, ap50 in result.validation_ap50.items():
-        typer.echo(printable(f"Validation AP50, {name}: {ap50:.3f}"))
-    typer.echo(printable(f"Model after {result.steps} steps: {result.model.absolute()}"))
+        say(f"Validation AP50, {name}: {ap50:.3f}")
+    say(f"Model after {result.steps} steps: {result.model.absolute()}")
     finish(result.failed)
 
 
@@ -106,7 +106,9 @@ def evaluate(
     ] = None,
     suppression: options.Suppression = None,
     threads: options.Threads = None,
+    device: options.Device = "cpu",
     report: options.Report = True,
+    quiet: options.Quiet = False,
 ) -> None:
     """Measure a model, or any detector's results, against labels."""
     with progress_shown() as progress:
@@ -121,24 +123,22 @@ def evaluate(
             centre_px=centre_px,
             suppression=suppression,
             threads=threads,
+            device=device,
             report=report,
             progress=progress,
         )
     rows = [("all as one", result.all_as_one), *result.by_class.items(), *result.by_size.items()]
-    typer.echo(f"{'':14}{'labels':>7}" + "".join(f"{name:>12}" for name in _MEASURES))
+    say(f"{'':14}{'labels':>7}" + "".join(f"{name:>12}" for name in _MEASURES))
     for name, scores in rows:
         cells = _cells(getattr(scores, measure) for measure in _MEASURES)
-        typer.echo(f"{printable(name):14}{scores.labels:7}{cells}")
+        say(f"{printable(name):14}{scores.labels:7}{cells}")
     if result.mean_ap50 is not None:
-        typer.echo(f"Mean AP50 over the classes: {result.mean_ap50:.3f}.")
+        say(f"Mean AP50 over the classes: {result.mean_ap50:.3f}.")
     if result.ap50_interval:
-        typer.echo(
-            "AP50 as one class, 95% interval: {:.3f} to {:.3f}.".format(*result.ap50_interval)
-        )
-    typer.echo(f"Recall and the columns after it are at the score {result.score}.\n")
-    typer.echo(
-        "".join(f"{name:>12}" for name in ("threshold", "boxes/image", "recall", "precision"))
-    )
+        say("AP50 as one class, 95% interval: {:.3f} to {:.3f}.".format(*result.ap50_interval))
+    say(f"Recall and the columns after it are at the score {result.score}.")
+    say("")
+    say("".join(f"{name:>12}" for name in ("threshold", "boxes/image", "recall", "precision")))
     for row in result.sweep:
-        typer.echo(_cells(vars(row).values()))
+        say(_cells(vars(row).values()))
     finish(result.failed)

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from typer import BadParameter, Option
 
+from skytally.cli.terminal import set_quiet
+
 Output = Annotated[
     Path, Option("--output", "-o", metavar="DIR", help="Folder for the results; it is created.")
 ]
@@ -23,6 +25,14 @@ Suppression = Annotated[
     Literal["hard", "linear", "gaussian", "max"] | None,
     Option(help="NMS, a form of Soft-NMS, or each class's best box. Default: the model's own."),
 ]
+Device = Annotated[Literal["cpu", "cuda"], Option(help="cuda needs onnxruntime-gpu.")]
+Workers = Annotated[
+    int | None, Option(metavar="N", help="Share the work among a Dask cluster on this machine.")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Or among the workers of this Dask scheduler.")
+]
+Quiet = Annotated[bool, Option("--quiet", "-q", callback=set_quiet, help="Print only errors.")]
 Report = Annotated[bool, Option(help="Write report.html.")]
 Images = Annotated[
     Path | None, Option(metavar="PATH", help="The labels' images or raster, if they lie elsewhere.")

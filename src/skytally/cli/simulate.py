@@ -8,7 +8,7 @@ from typer import Option
 
 import skytally
 from skytally.cli import options
-from skytally.cli.terminal import printable, progress_shown
+from skytally.cli.terminal import progress_shown, say
 
 
 def _lonlat(text: str) -> tuple[float, float]:
@@ -56,6 +56,7 @@ def simulate(
     tilt: Annotated[float, Option(help="In degrees.")] = 2.0,
     blur: Annotated[float, Option(help="In pixels.")] = 0.6,
     seed: int = 0,
+    quiet: options.Quiet = False,
 ) -> None:
     """Make a flight over a car park or a junction, with its truth."""
     given = {"height_m": height, "width_px": width}
@@ -74,4 +75,4 @@ def simulate(
             camera |= {"gps_noise_m": gps_noise, "gps_bias_m": gps_bias, "yaw_noise_deg": yaw_noise}
             flight = skytally.Flight(overlap=overlap, tilt_deg=tilt, blur_px=blur, **camera)
             result = skytally.simulate(output, visits=visits, flight=flight, video=video, **scene)
-    typer.echo(printable(f"{result.frame_count} frames in {result.flight.absolute()}"))
+    say(f"{result.frame_count} frames in {result.flight.absolute()}")

@@ -1,5 +1,6 @@
 """What the commands print, and the status that they exit with."""
 
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +14,20 @@ from skytally.outputs.summary import Note
 
 SOME_FAILED, NOTHING_DONE = 1, 2
 LOG_EVERY_S = 30.0
+
+_is_quiet = False
+
+
+def set_quiet(is_quiet: bool) -> bool:
+    global _is_quiet
+    _is_quiet = is_quiet
+    logging.getLogger("skytally").disabled = is_quiet
+    return is_quiet
+
+
+def say(text: object, err: bool = False) -> None:
+    if not _is_quiet:
+        typer.echo(printable(text), err=err)
 
 
 def printable(text: object) -> str:
@@ -28,7 +43,7 @@ def show_notes(notes: Sequence[Note]) -> None:
     for note in notes:
         more = f" and {len(note.sources) - 1} more" if len(note.sources) > 1 else ""
         about = f"{note.sources[0]}{more}: " if note.sources else ""
-        typer.echo(printable(f"note: {about}{note.text}"), err=True)
+        say(f"note: {about}{note.text}", err=True)
 
 
 def finish(failed: Sequence[InputError], did_any: bool = True) -> NoReturn:
@@ -40,14 +55,16 @@ def finish(failed: Sequence[InputError], did_any: bool = True) -> NoReturn:
 @contextmanager
 def progress_shown() -> Iterator[Callable[[float, str], None]]:
     """A bar on a terminal; in a log, a line now and then."""
-    if not sys.stderr.isatty():
-        logged_s = time.monotonic()
+    if _is_quiet or not sys.stderr.isatty():
+        started_s = logged_s = time.monotonic()
 
         def log(done_share: float, doing: str) -> None:
             nonlocal logged_s
             if time.monotonic() - logged_s > LOG_EVERY_S:
                 logged_s = time.monotonic()
-                typer.echo(f"{done_share:4.0%} {printable(doing)}", err=True)
+                left_s = (logged_s - started_s) * (1 - done_share) / max(done_share, 1e-9)
+                left = f", about {left_s / 60:.1f} minutes left" if 0 < done_share < 1 else ""
+                say(f"{done_share:4.0%} {doing}{left}", err=True)
 
         yield log
         return

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import skytally
 from skytally.cli import options
-from skytally.cli.terminal import finish, printable, progress_shown, show_notes
+from skytally.cli.terminal import finish, progress_shown, say, show_notes
 
 
 def _seconds(text: str) -> float:
@@ -21,17 +21,15 @@ def _seconds(text: str) -> float:
 def conclude(result: "skytally.TrackResult") -> None:
     show_notes(result.notes)
     by_class = ", ".join(f"{name} {count}" for name, count in result.by_class.items())
-    typer.echo(
-        printable(f"Frames: {result.frame_count}. Vehicles: {len(result.vehicles)} ({by_class}).")
-    )
+    say(f"Frames: {result.frame_count}. Vehicles: {len(result.vehicles)} ({by_class}).")
     totals = Counter(one[2:4] for one in result.crossings)
     for name in dict.fromkeys(one.name for one in result.counts):
         ways = dict.fromkeys(
             one.direction for one in result.counts if one.name == name and one.direction
         )
-        typer.echo(printable(f"{name}: " + ", ".join(f"{way} {totals[name, way]}" for way in ways)))
+        say(f"{name}: " + ", ".join(f"{way} {totals[name, way]}" for way in ways))
     if result.report:
-        typer.echo(printable(f"Report: {result.report.absolute()}"))
+        say(f"Report: {result.report.absolute()}")
     finish(result.failed)
 
 
@@ -70,13 +68,15 @@ def track(
     score: options.Score = None,
     model: options.ModelFile = None,
     threads: options.Threads = None,
+    device: options.Device = "cpu",
     annotate: Annotated[bool, Option("--annotate", help="Write annotated.webm.")] = False,
     report: options.Report = True,
+    quiet: options.Quiet = False,
 ) -> None:
     """Track, count and time the vehicles in a video."""
     if preview:
         page = skytally.preview_video(inputs, output, start=_seconds(start), fps=fps)
-        typer.echo(printable(f"Preview: {page.absolute()}"))
+        say(f"Preview: {page.absolute()}")
         return
     with progress_shown() as progress:
         result = skytally.track(
@@ -102,6 +102,7 @@ def track(
             score=score,
             model=model,
             threads=threads,
+            device=device,
             annotate=annotate,
             report=report,
             progress=progress,

@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import get_args
 
@@ -17,8 +17,10 @@ from skytally.detection import closer
 from skytally.detection.fusion import fuse, suppress_rivals
 from skytally.detection.loading import load_model
 from skytally.detection.model import CELL_PX, SHIPPED_MODEL, Candidates, join_candidates
+from skytally.detection.runtime import Device
 from skytally.detection.scales import CAR_LENGTH_M, LENGTH_M
 from skytally.detection.tiles import Tile, plan_tiles
+from skytally.digests import file_digest
 from skytally.errors import SkytallyError
 from skytally.sources.photos import read_photo
 
@@ -54,6 +56,7 @@ class Detector:
         model: an ONNX file from skytally or Ultralytics; by default the shipped model.
         suppression: "hard", the "linear" or "gaussian" form of Soft-NMS, or "max" for the best
             box of each class; by default the model's own.
+        device: "cpu", or "cuda" with onnxruntime-gpu.
     """
 
     def __init__(
@@ -62,6 +65,7 @@ class Detector:
         threads: int | None = None,
         model: str | os.PathLike[str] | None = None,
         suppression: Suppression | None = None,
+        device: Device = "cpu",
     ) -> None:
         if score is not None and not 0 <= score <= 1:
             raise SkytallyError(f"score must be from 0 to 1, not {score}")
@@ -69,13 +73,25 @@ class Detector:
             raise SkytallyError(f"threads must be at least 1, not {threads}")
         if suppression not in (None, *get_args(Suppression)):
             raise SkytallyError(f"suppression must be one of {get_args(Suppression)}")
-        self.model = load_model(Path(model or SHIPPED_MODEL))
+        if device not in get_args(Device):
+            raise SkytallyError(f"the device must be cpu or cuda, not {device}")
+        self.model, self._device = load_model(Path(model or SHIPPED_MODEL), device), device
+        self._path = Path(model).absolute() if model else None
+        self._digest = file_digest(self._path or SHIPPED_MODEL)
         self.score = self.model.settings.score if score is None else score
         self.threads = threads or usable_cores()
         self.suppression = suppression or self.model.suppression
         self._pools = defaultdict[int, ThreadPoolExecutor](
             partial(ThreadPoolExecutor, self.threads)
         )
+
+    @property
+    def identity(self) -> tuple[str, float, str, str]:
+        """All that its results depend on."""
+        return self._digest, self.score, self.suppression, self._device
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _in_this_process, (self._path, *self.identity)
 
     def __call__(
         self, image: np.ndarray | str | os.PathLike[str], gsd_m: float | None = None
@@ -149,3 +165,14 @@ class Detector:
         found = found.take(rows[np.argsort(-found.score[rows], kind="stable")])
         class_name = np.array(self.model.settings.class_names)[found.class_probability.argmax(1)]
         return Detections(found.xyxy.clip(0, size_px * 2), found.oriented, found.score, class_name)
+
+
+@lru_cache(maxsize=4)
+def _in_this_process(
+    path: Path | None, digest: str, score: float, suppression: Suppression, device: Device
+) -> Detector:
+    """A worker opens each model once, and gives it one core."""
+    detector = Detector(score, 1, path, suppression, device)
+    if detector.identity[0] != digest:
+        raise SkytallyError("a worker's model is not the same; install one skytally everywhere")
+    return detector

@@ -3,15 +3,17 @@
 from pathlib import Path
 
 from skytally.detection.model import METADATA_KEY, Model
-from skytally.detection.runtime import open_session
+from skytally.detection.runtime import Device, open_session
 from skytally.detection.yolo_model import YoloModel
-from skytally.errors import InputError
+from skytally.errors import InputError, SkytallyError
 
 
-def load_model(path: Path) -> Model | YoloModel:
+def load_model(path: Path, device: Device = "cpu") -> Model | YoloModel:
     """Both kinds are safe to run from several threads at once."""
     try:
-        session = open_session(path.read_bytes())
+        session = open_session(path.read_bytes(), device)
+    except SkytallyError:
+        raise
     except OSError as error:
         raise InputError.from_os(path, error) from error
     except Exception as error:  # ONNX Runtime's errors share no narrower base.

@@ -1,10 +1,15 @@
 """ONNX Runtime sessions, with its telemetry off."""
 
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
+
+from skytally.errors import SkytallyError
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
+
+Device = Literal["cpu", "cuda"]
+_CUDA = "CUDAExecutionProvider"
 
 
 def disable_telemetry() -> None:
@@ -15,7 +20,7 @@ def disable_telemetry() -> None:
     onnxruntime.disable_telemetry_events()  # Windows ignores the variable.
 
 
-def open_session(model_bytes: bytes) -> "InferenceSession":
+def open_session(model_bytes: bytes, device: Device = "cpu") -> "InferenceSession":
     """A session that runs on the calling thread; callers share tiles among their own threads."""
     disable_telemetry()
     import onnxruntime
@@ -23,4 +28,17 @@ def open_session(model_bytes: bytes) -> "InferenceSession":
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    return onnxruntime.InferenceSession(model_bytes, options, providers=["CPUExecutionProvider"])
+    if device == "cpu":
+        return onnxruntime.InferenceSession(model_bytes, options, ["CPUExecutionProvider"])
+    if _CUDA not in onnxruntime.get_available_providers():
+        raise SkytallyError(
+            "this ONNX Runtime lacks CUDA; install onnxruntime-gpu in place of onnxruntime"
+        )
+    # Its default tries every convolution kernel again for each new size of tile.
+    provider = (_CUDA, {"cudnn_conv_algo_search": "HEURISTIC"})
+    session = onnxruntime.InferenceSession(model_bytes, options, [provider, "CPUExecutionProvider"])
+    if _CUDA not in session.get_providers():
+        raise SkytallyError(
+            "ONNX Runtime cannot start CUDA; check the GPU's driver, CUDA and cuDNN"
+        )
+    return session

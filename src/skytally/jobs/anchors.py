@@ -13,6 +13,7 @@ from skytally.errors import InputError, SkytallyError
 from skytally.jobs.paths import PathArgument, listed_texts, output_folder
 from skytally.labels.anchors import MAX_COUNT, Anchors, Seeding, cluster, elbow
 from skytally.labels.reading import read_labels, with_classes
+from skytally.ledger import ledger_of
 from skytally.outputs.curves import draw_anchors
 from skytally.outputs.pages import write_page
 from skytally.outputs.summary import write_summary
@@ -47,30 +48,32 @@ def anchors(
     sizes = sizes[(sizes > 0).all(1)]
     if not 1 <= (1 if k is None else k) <= min(len(sizes), 100):
         raise SkytallyError(f"k must be from 1 to 100, and at most the {len(sizes)} boxes")
-    folder, counts = output_folder(output, "anchors"), range(1, min(MAX_COUNT, len(sizes)) + 1)
-    curves = {
-        seeding: [cluster(sizes, n, seeding).mean_iou for n in counts]
-        for seeding in get_args(Seeding)
-    }
-    k = k or elbow(curves["kmeans++"])
-    result = AnchorsResult(
-        {s: cluster(sizes, k, s) for s in curves}, [e for one in sets for e in one.failed]
-    )
-    found = {
-        s: {"sizes_px": a.sizes_px.round(1).tolist(), "mean_iou": a.mean_iou}
-        for s, a in result.by_seeding.items()
-    }
-    plot = draw_anchors(
-        folder / "anchors.png", sizes, result.by_seeding["kmeans++"].sizes_px, curves
-    )
-    facts = {
-        "boxes": len(sizes),
-        "k": k,
-        "anchors": found,
-        "mean_iou_by_k": curves,
-        "settings": {"classes": classes},
-    }
-    summary = write_summary(folder, "anchors", len(paths), result.failed, facts, started_s)
-    if report:
-        write_page(folder, "anchors.html", summary=summary, plot=plot)
-    return result
+    counts = range(1, min(MAX_COUNT, len(sizes)) + 1)
+    with output_folder(output, "anchors") as folder:
+        curves = {
+            seeding: [cluster(sizes, n, seeding).mean_iou for n in counts]
+            for seeding in get_args(Seeding)
+        }
+        k = k or elbow(curves["kmeans++"])
+        result = AnchorsResult(
+            {s: cluster(sizes, k, s) for s in curves}, [e for one in sets for e in one.failed]
+        )
+        found = {
+            s: {"sizes_px": a.sizes_px.round(1).tolist(), "mean_iou": a.mean_iou}
+            for s, a in result.by_seeding.items()
+        }
+        plot = draw_anchors(
+            folder / "anchors.png", sizes, result.by_seeding["kmeans++"].sizes_px, curves
+        )
+        facts = {
+            "boxes": len(sizes),
+            "k": k,
+            "anchors": found,
+            "mean_iou_by_k": curves,
+            "settings": {"classes": classes},
+        }
+        summary = write_summary(folder, "anchors", len(paths), result.failed, facts, started_s)
+        if report:
+            write_page(folder, "anchors.html", summary=summary, plot=plot)
+        ledger_of(folder).finish()
+        return result

@@ -12,6 +12,7 @@ from skytally.detection.scales import could_be_vehicles
 from skytally.geo.earth import MapFrame, unwrapped
 from skytally.geo.placement import CameraPlacement
 from skytally.jobs.search_photos import PREVIEWS
+from skytally.jobs.store import Store
 from skytally.outputs.mosaic import draw_mosaics
 from skytally.outputs.sheets import pack_sheets
 from skytally.survey.result import Source, Survey, Visit
@@ -103,7 +104,9 @@ def _visits(views: Sequence[View], covered: np.ndarray) -> list[Visit]:
     return visits
 
 
-def assemble(blank: Survey, views: Sequence[View], area: shapely.Geometry | None) -> Survey:
+def assemble(
+    blank: Survey, views: Sequence[View], area: shapely.Geometry | None, store: Store
+) -> Survey:
     """`blank` brings the settings. Whatever lies outside `area` is left out."""
     origin, covered = map_origin(views), covered_by(views)
     if area and origin:
@@ -118,7 +121,12 @@ def assemble(blank: Survey, views: Sequence[View], area: shapely.Geometry | None
     sightings, visits = Sightings.of(views), _visits(views, covered)
     each = (np.zeros(len(v.found), int) if v.track_ids is None else v.track_ids for v in views)
     track_ids = np.concatenate([np.zeros(0, int), *each])
-    vehicles, vehicle_crops = find_vehicles(views, sightings, track_ids, covered, visits)
+    crop_ids = np.concatenate([np.zeros(0, int), *(view.crop_ids for view in views)])
+
+    def crop(row: int) -> bytes:
+        return store.crop(crop_ids[row])
+
+    vehicles, clearest = find_vehicles(views, sightings, track_ids, crop, covered, visits)
     first_id = OFF_MAP_IDS_FROM if origin else 0
     is_followed = np.isin(track_ids, [one.id for one in blank.followed])
     sightings.vehicle_id[is_followed] = track_ids[is_followed] + first_id
@@ -133,14 +141,13 @@ def assemble(blank: Survey, views: Sequence[View], area: shapely.Geometry | None
         followed=[one._replace(id=one.id + first_id) for one in blank.followed],
         mosaics=[extent for _, extent in mosaics],
     )
-    crops = [crop for view in views for crop in view.crops]
     previewed = [
         (row, v) for row, v in enumerate(views) if not v.is_located and len(v.patches) == 1
     ]
     survey.pictures = (
         {f"mosaic-{number}": jpeg for number, (jpeg, _) in enumerate(mosaics)}
         | {f"preview-{row}": view.patches[0].jpeg for row, view in previewed[:PREVIEWS]}
-        | pack_sheets("vehicles", vehicle_crops)
-        | pack_sheets("unplaced", [crops[row] for row in survey.unplaced_rows])
+        | pack_sheets("vehicles", clearest, crop)
+        | pack_sheets("unplaced", survey.unplaced_rows, crop)
     )
     return survey

@@ -9,11 +9,12 @@ from itertools import count
 from pathlib import Path
 
 from skytally.errors import InputError, SkytallyError
-from skytally.jobs.extras import needing_torch
+from skytally.jobs.extras import needing
 from skytally.jobs.paths import PathArgument
 from skytally.labels.dataset import LabelSet
 from skytally.labels.reading import read_labels, with_classes
 from skytally.labels.writing import WRITERS, write_labels
+from skytally.ledger import DRAFT_PREFIX
 from skytally.sources.inputs import DRAWN_MARKER
 from skytally.sources.photos import opened_photo, shown_size_px
 
@@ -32,7 +33,7 @@ def convert_darknet(
     names: Sequence[str] | None = None,
 ) -> ConvertResult:
     """Without `names`, a model of one class finds `vehicle`, and others are numbered."""
-    with needing_torch():
+    with needing("train"):
         from skytally.training.darknet import Darknet, Head
         from skytally.training.darknet_export import darknet_graph, save_darknet
         from skytally.training.darknet_files import read_cfg
@@ -63,7 +64,7 @@ def export_labels(folder: Path, labels: LabelSet, kind: str) -> ConvertResult:
             failed.append(error)
     if not images:
         return ConvertResult([], failed)
-    draft = folder.with_name(f".{secrets.token_hex(6)}.part")
+    draft = folder.with_name(f"{DRAFT_PREFIX}{secrets.token_hex(6)}")
     try:
         write_labels(draft, replace(labels, images=images), kind)
         (draft / DRAWN_MARKER).touch()

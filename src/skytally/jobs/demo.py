@@ -14,6 +14,6 @@ NOTE = (
 
 
 def demo(output: PathArgument) -> DetectResult:
-    folder = output_folder(output, "detect")
-    drawn = simulate(folder / "drawn", vehicles=CAR_COUNT, flight=Flight(overlap=0.75))
+    with output_folder(output, "detect") as folder:
+        drawn = simulate(folder / "drawn", vehicles=CAR_COUNT, flight=Flight(overlap=0.75))
     return detect(drawn.flight, folder, zones=drawn.zones, note=NOTE)

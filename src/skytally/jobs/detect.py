@@ -14,6 +14,7 @@ from pyproj.exceptions import CRSError
 
 from skytally.boxes.suppression import Suppression
 from skytally.detection.detector import Detector
+from skytally.detection.runtime import Device
 from skytally.errors import InputError, SkytallyError
 from skytally.geo.terrain import Terrain
 from skytally.geo.zones import read_zones
@@ -23,9 +24,13 @@ from skytally.jobs.footage import Footage, Rig
 from skytally.jobs.gathering import Gathering
 from skytally.jobs.paths import PathArgument, listed_texts, output_folder, without_files
 from skytally.jobs.progress import Progress, no_progress
-from skytally.jobs.publish import DetectResult, check_formats, publish
+from skytally.jobs.publish import DetectResult, check_formats, publish, result_of
 from skytally.jobs.searching import LOWEST_KEPT_SCORE, Searcher
-from skytally.outputs.archive import ARCHIVE_NAME
+from skytally.jobs.stamps import job_key
+from skytally.jobs.tasks import runner_for
+from skytally.labels.writing import WRITERS
+from skytally.ledger import DRAFT_PREFIX, ledger_of
+from skytally.outputs.archive import ARCHIVE_NAME, load_survey
 from skytally.positioning.locator import Locator, Near
 from skytally.sources.inputs import find_inputs
 from skytally.sources.opening import INPUT_SUFFIXES
@@ -69,6 +74,9 @@ def detect(
     model: PathArgument | None = None,
     threads: int | None = None,
     suppression: Suppression | None = None,
+    device: Device = "cpu",
+    workers: int | None = None,
+    scheduler: str | None = None,
     annotate: bool = False,
     report: bool = True,
     note: str = "",
@@ -77,12 +85,13 @@ def detect(
     """Survey files, folders and URLs. An input that fails is listed, and the rest are done.
 
     The arguments are the command's options: `gsd` and `height` in metres, `pitch` and `fov` in
-    degrees, `visit_gap` in minutes. `note` is shown under the report's title.
+    degrees, `visit_gap` in minutes. `note` is shown under the report's title. Work that an
+    earlier call finished in `output` is not done again.
     """
     started_s, failed = time.perf_counter(), list[InputError]()
     _check("gsd", gsd, GSD_LIMITS_M)
     _check("visit_gap", visit_gap, VISIT_GAP_LIMITS_MINUTES)
-    detector = Detector(score, threads, model, suppression)
+    detector = Detector(score, threads, model, suppression, device)
     score, detector.score = detector.score, min(detector.score, LOWEST_KEPT_SCORE)
     gathering = Gathering(
         searcher=Searcher(detector, gsd),
@@ -115,21 +124,35 @@ def detect(
     )
     blank.zones, blank.note = read_zones(Path(zones)) if zones else [], note
 
-    folder = output_folder(output, "detect")
-    found, unfound = find_inputs(listed_texts(inputs), INPUT_SUFFIXES, folder)
-    failed += unfound
-    with tempfile.TemporaryDirectory() as scratch:
-        sources = gathering.open(without_files(found, terrain, map), Path(scratch))
-        pictures = claim_annotated(folder, [one.name for one in sources]) if annotate else {}
-        views, within = gathering.search(sources), gathering.area
-        if not views and failed and os.path.exists(folder / ARCHIVE_NAME):
-            return DetectResult({}, None, {}, [], [], failed, None)  # A typo wipes nothing.
-        is_known = within and sources and not failed and all(view.is_located for view in views)
-        if is_known and not shapely.intersects(covered_by(views), within).any():
-            raise InputError(str(area), "no input shows any of this area")
-        blank.followed = gathering.identify(views)
-        progress(0.95, "merging")
-        result = publish(folder, assemble(blank, views, within), report, started_s)
-        if annotate:
-            annotate_sources(sources, result.detections, pictures, detector.threads)
+    with output_folder(output, "detect") as folder:
+        found, unfound = find_inputs(listed_texts(inputs), INPUT_SUFFIXES, folder)
+        failed += unfound
+        found, ledger = without_files(found, terrain, map), ledger_of(folder)
+        asked = (settings, detector.identity, score, near, annotate, report, note)
+        key = job_key(found, (terrain, map, telemetry, zones, area), asked, folder)
+        if not failed and ledger.has_finished(key):
+            return result_of(load_survey(folder), folder / "report.html" if report else None)
+        is_repeatable = not WRITERS.keys() & set(settings["formats"])
+        with (
+            runner_for(folder, detector.threads, workers, scheduler) as runner,
+            tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=folder) as scratch,
+        ):
+            sources = gathering.open(found, Path(scratch), runner)
+            pictures = claim_annotated(folder, [one.name for one in sources]) if annotate else {}
+            views, within = gathering.search(sources, runner), gathering.area
+            if not views and failed and os.path.exists(folder / ARCHIVE_NAME):
+                return DetectResult({}, None, {}, [], [], failed, None)  # A typo wipes nothing.
+            is_known = within and sources and not failed and all(view.is_located for view in views)
+            if is_known and not shapely.intersects(covered_by(views), within).any():
+                raise InputError(str(area), "no input shows any of this area")
+            blank.followed = gathering.identify(views)
+            progress(0.95, "merging")
+            survey = assemble(blank, views, within, runner.store)
+            del views
+            result = publish(folder, survey, report, started_s)
+            if annotate:
+                annotate_sources(sources, result.detections, pictures, detector.threads)
+            if not failed:  # An input may be out of reach only for now.
+                runner.store.forget_unused()
+        ledger.finish(key if is_repeatable and not failed else None)
     return result

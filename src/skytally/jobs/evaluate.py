@@ -13,6 +13,7 @@ import numpy as np
 from skytally.boxes.detections import Detections
 from skytally.boxes.suppression import Suppression
 from skytally.detection.detector import Detector
+from skytally.detection.runtime import Device
 from skytally.detection.scales import are_vehicles
 from skytally.errors import InputError, SkytallyError
 from skytally.jobs.parallel import map_images, photo_pixels
@@ -23,6 +24,7 @@ from skytally.labels.coco import read_coco_results
 from skytally.labels.dataset import UNKNOWN_CLASS, LabelledImage, class_names_in
 from skytally.labels.reading import read_labels, with_classes
 from skytally.labels.scoring import Matches, Rule, Scores, SweepRow
+from skytally.ledger import ledger_of
 from skytally.outputs.curves import draw_precision_recall, draw_sweep
 from skytally.outputs.mistakes import Mistake, draw_mistakes
 from skytally.outputs.pages import write_page
@@ -95,6 +97,7 @@ def evaluate(
     centre_px: float | None = None,
     suppression: Suppression | None = None,
     threads: int | None = None,
+    device: Device = "cpu",
     report: bool = True,
     progress: Progress = no_progress,
 ) -> EvaluateResult:
@@ -113,64 +116,66 @@ def evaluate(
     splits = read_labels(Path(labels), Path(images) if images else None, Path(scratch.name))
     split = next(name for name in ("", "val", "test", "train") if name in splits)
     (label_set,) = with_classes([splits[split]], classes)
-    folder = output_folder(output, "eval")
-    failed: list[InputError] = []
-    lowest = 0.0
-    if results:
-        scored = list(
-            zip(label_set.images, read_coco_results(Path(results), label_set), strict=True)
+    with output_folder(output, "eval") as folder:
+        failed: list[InputError] = []
+        lowest = 0.0
+        if results:
+            scored = list(
+                zip(label_set.images, read_coco_results(Path(results), label_set), strict=True)
+            )
+        else:
+            detector = Detector(score, threads, model, suppression, device)
+            score = detector.score
+            detector.score = lowest = min(score, detector.model.lowest_score)
+            scored, failed = _run_model(label_set.images, detector, progress)
+
+        failed = label_set.failed + failed
+
+        def matched(rule: Rule) -> list[Matches]:
+            return [scoring.match(image, found, rule) for image, found in scored]
+
+        as_one = matched(Rule(centre_px=centre_px))
+        score = scoring.best_counting_score(as_one) if score is None else score
+        names = [name for name in class_names_in([label_set]) if name != UNKNOWN_CLASS]
+        by_class = {name: matched(Rule(name, centre_px=centre_px)) for name in names}
+        by_size = {n: matched(Rule(None, area, centre_px)) for n, area in scoring.AREAS_PX2.items()}
+        class_scores = {name: scoring.summarise(part, score) for name, part in by_class.items()}
+        ap50s = [one.ap50 for one in class_scores.values() if one.ap50 is not None]
+        # Vehicles are counted whatever their class; other things must also be named rightly.
+        swept = as_one if are_vehicles(names) else [m for part in by_class.values() for m in part]
+        result = EvaluateResult(
+            all_as_one=scoring.summarise(as_one, score),
+            ap50_interval=scoring.ap50_interval(as_one),
+            by_class=class_scores,
+            mean_ap50=fmean(ap50s) if ap50s else None,
+            sweep=scoring.sweep(swept, len(scored), lowest),
+            by_size={name: scoring.summarise(part, score) for name, part in by_size.items()},
+            score=score,
+            failed=failed,
         )
-    else:
-        detector = Detector(score, threads, model, suppression)
-        score = detector.score
-        detector.score = lowest = min(score, detector.model.lowest_score)
-        scored, failed = _run_model(label_set.images, detector, progress)
 
-    failed = label_set.failed + failed
-
-    def matched(rule: Rule) -> list[Matches]:
-        return [scoring.match(image, found, rule) for image, found in scored]
-
-    as_one = matched(Rule(centre_px=centre_px))
-    score = scoring.best_counting_score(as_one) if score is None else score
-    names = [name for name in class_names_in([label_set]) if name != UNKNOWN_CLASS]
-    by_class = {name: matched(Rule(name, centre_px=centre_px)) for name in names}
-    by_size = {n: matched(Rule(None, area, centre_px)) for n, area in scoring.AREAS_PX2.items()}
-    class_scores = {name: scoring.summarise(part, score) for name, part in by_class.items()}
-    ap50s = [one.ap50 for one in class_scores.values() if one.ap50 is not None]
-    # Vehicles are counted whatever their class; other things must also be named rightly.
-    swept = as_one if are_vehicles(names) else [m for part in by_class.values() for m in part]
-    result = EvaluateResult(
-        all_as_one=scoring.summarise(as_one, score),
-        ap50_interval=scoring.ap50_interval(as_one),
-        by_class=class_scores,
-        mean_ap50=fmean(ap50s) if ap50s else None,
-        sweep=scoring.sweep(swept, len(scored), lowest),
-        by_size={name: scoring.summarise(part, score) for name, part in by_size.items()},
-        score=score,
-        failed=failed,
-    )
-
-    curves = {
-        n: scoring.precision_curves(m)[0] for n, m in ({"all as one": as_one} | by_class).items()
-    }
-    plots = [
-        draw_precision_recall(folder / "precision-recall.png", curves),
-        draw_sweep(folder / "thresholds.png", result.sweep, score),
-    ]
-    worst = _worst(scored, as_one, score)
-    sheets = {kind: draw_mistakes(folder / f"{kind}.png", worst[kind]) for kind in worst}
-    facts = {key: value for key, value in asdict(result).items() if key != "failed"}
-    facts["settings"] = {
-        "labels": labels,
-        "model": model,
-        "results": results,
-        "centre_px": centre_px,
-    }
-    summary = write_summary(folder, "eval", len(label_set.images), failed, facts, started_s)
-    scratch.cleanup()
-    if report:
-        write_page(
-            folder, "evaluate.html", summary=summary, plots=plots, worst=worst, sheets=sheets
-        )
-    return result
+        curves = {
+            n: scoring.precision_curves(m)[0]
+            for n, m in ({"all as one": as_one} | by_class).items()
+        }
+        plots = [
+            draw_precision_recall(folder / "precision-recall.png", curves),
+            draw_sweep(folder / "thresholds.png", result.sweep, score),
+        ]
+        worst = _worst(scored, as_one, score)
+        sheets = {kind: draw_mistakes(folder / f"{kind}.png", worst[kind]) for kind in worst}
+        facts = {key: value for key, value in asdict(result).items() if key != "failed"}
+        facts["settings"] = {
+            "labels": labels,
+            "model": model,
+            "results": results,
+            "centre_px": centre_px,
+        }
+        summary = write_summary(folder, "eval", len(label_set.images), failed, facts, started_s)
+        scratch.cleanup()
+        if report:
+            write_page(
+                folder, "evaluate.html", summary=summary, plots=plots, worst=worst, sheets=sheets
+            )
+        ledger_of(folder).finish()
+        return result

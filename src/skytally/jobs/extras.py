@@ -7,8 +7,8 @@ from skytally.errors import SkytallyError
 
 
 @contextmanager
-def needing_torch() -> Iterator[None]:
+def needing(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise SkytallyError(f"this needs {error.name}: install skytally[train]") from error
+        raise SkytallyError(f"this needs {error.name}: install skytally[{extra}]") from error

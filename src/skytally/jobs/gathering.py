@@ -1,5 +1,6 @@
 """Open all of `detect`'s inputs, search them, and settle where each one lies."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,13 +15,14 @@ from pyproj import CRS
 from skytally.errors import InputError
 from skytally.jobs.assemble import drop_impossible_sizes
 from skytally.jobs.footage import Footage
-from skytally.jobs.identities import identify, moving_spans_s, traffic_in
+from skytally.jobs.identities import VideoTask, identify, moving_spans_s, traffic_of
 from skytally.jobs.parallel import map_images
 from skytally.jobs.progress import Progress
 from skytally.jobs.search_photos import PhotoSearch, first_view, may_show
 from skytally.jobs.search_rasters import RasterSearch
 from skytally.jobs.searching import Searcher
 from skytally.jobs.stills import found_on_map, logged_photos, video_stills
+from skytally.jobs.tasks import Runner
 from skytally.positioning.locator import Locator
 from skytally.sources.inputs import Input
 from skytally.sources.opening import Photo, open_source
@@ -60,20 +62,25 @@ class Gathering:
             else:
                 yield outcome
 
-    def open(self, inputs: Sequence[Input], scratch: Path) -> list[Photo | Raster]:
+    def open(self, inputs: Sequence[Input], scratch: Path, runner: Runner) -> list[Photo | Raster]:
         """In the order given, with each video's stills after the rest."""
         stills = [one for one in inputs if not is_video(one)]
         opened = map_images(lambda one: open_source(one, self.crs, scratch), stills, lambda _: 0, 1)
         by_name = {source.name: source for source in self._successes(opened)}
         photos = [source for source in by_name.values() if isinstance(source, Photo)]
         sequences = [logged_photos(photos, self.footage)]
-        for video in filter(is_video, inputs):
-            if is_stream(video):
-                reason = "`detect` takes recordings; `track` takes live streams"
-                self.footage.failed.append(InputError(video.name, reason))
+        for live in filter(is_stream, inputs):
+            reason = "`detect` takes recordings; `track` takes live streams"
+            self.footage.failed.append(InputError(live.name, reason))
+        videos = [one for one in inputs if is_video(one) and not is_stream(one)]
+        whole = (one if one.url else Input(os.path.abspath(one.name)) for one in videos)
+        self.progress(0.0, "tracking" if videos else "opening")
+        tracked = runner.results(VideoTask(one, self.searcher, self.score) for one in whole)
+        for video, outcome in zip(videos, tracked, strict=True):
+            if isinstance(outcome, InputError):
+                self.footage.failed.append(outcome)
                 continue
-            traffic = traffic_in(video, self.searcher, self.score, self.progress)
-            self._traffic_by_name[video.name] = traffic
+            traffic = self._traffic_by_name[video.name] = traffic_of(outcome.arrays)
             busy_s = np.array([(0, np.inf)]) if self.locator else moving_spans_s(traffic)
             self.progress(0.0, f"reading {Path(video.name).name}")
             sequences.append(list(video_stills(video, self.footage, scratch, busy_s)))
@@ -87,7 +94,7 @@ class Gathering:
                     self._centre_by_name[photo.name] = fix.centre_lon, fix.centre_lat
         return list(by_name.values())
 
-    def search(self, sources: Sequence[Photo | Raster]) -> list[View]:
+    def search(self, sources: Sequence[Photo | Raster], runner: Runner) -> list[View]:
         done = 0.0
 
         def advance(share: float, name: str) -> None:
@@ -99,16 +106,18 @@ class Gathering:
         first_views = [first_view(photo, self.given, self.searcher) for photo in photos]
         search, views = PhotoSearch(photos, first_views, self.searcher), []
         wanted = [view for view in first_views if not self.area or may_show(view, self.area)]
-        for view in self._successes(search.search(wanted)):
+        for view in self._successes(search.search(wanted, runner)):
             views.append(view)
             advance(1, view.name)
         rasters = [source for source in sources if isinstance(source, Raster)]
-        views += self._successes(RasterSearch(rasters, self.searcher, self.area).search(advance))
+        views += self._successes(
+            RasterSearch(rasters, self.searcher, self.area).search(runner, advance)
+        )
 
         self.progress(0.9, "aligning")
         for view, visit in zip(views, number_visits(views, self.visit_gap), strict=True):
             view.visit = visit
-        list(self._successes(search.search(search.mend())))
+        list(self._successes(search.search(search.mend(), runner)))
         if self.locator:
             anchor_to_map(views, self._centre_by_name)
         for view in views if self.searcher.knows_sizes else ():

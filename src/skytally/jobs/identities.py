@@ -1,29 +1,72 @@
 """Tell `detect` which boxes in a video's stills are one vehicle, by tracking the video."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from skytally.boxes.overlap import upright_iou
-from skytally.jobs.progress import Progress
+from skytally.digests import key_of, stamp
+from skytally.jobs.parallel import MAX_PIXELS_AT_ONCE
 from skytally.jobs.searching import Searcher
+from skytally.jobs.store import Arrays, Done
 from skytally.jobs.watching import SAMPLES_A_SECOND, Watch
 from skytally.sources.inputs import Input
 from skytally.sources.recordings import Recording
 from skytally.survey.views import Followed, View
 from skytally.tracking.frames import frame_rows
 from skytally.tracking.result import Traffic
+from skytally.tracking.tracks import tracks_as_arrays, tracks_in_arrays
 
 MIN_IOU = 0.3
 
 
-def traffic_in(video: Input, searcher: Searcher, score: float, progress: Progress) -> Traffic:
+@dataclass(frozen=True)
+class VideoTask:
     """The video's faults are left for the reading of its stills to report."""
-    recording, doing = Recording([video], []), f"tracking {Path(video.name).name}"
-    watch = Watch(recording, searcher)
-    watch.run(recording.moments(SAMPLES_A_SECOND, Path()), lambda *_: progress(0.0, doing))
-    return watch.traffic(score)
+
+    video: Input
+    searcher: Searcher
+    score: float
+    pixels = MAX_PIXELS_AT_ONCE  # One at a time, since each uses every thread.
+
+    @property
+    def name(self) -> str:
+        return self.video.name
+
+    @property
+    def key(self) -> str | None:
+        return (
+            None
+            if self.video.url
+            else key_of(stamp(Path(self.name)), self.searcher.identity, self.score)
+        )
+
+    def __call__(self) -> Done:
+        recording = Recording([self.video], [])
+        watch = Watch(recording, self.searcher)
+        watch.run(recording.moments(SAMPLES_A_SECOND, Path()), lambda *_: None)
+        traffic = watch.traffic(self.score)
+        return Done(
+            {"frames": traffic.frames, "samples": traffic.samples}
+            | tracks_as_arrays(traffic.tracks)
+        )
+
+
+def traffic_of(arrays: Arrays) -> Traffic:
+    return Traffic(
+        arrays["frames"],
+        arrays["samples"],
+        tracks_in_arrays(arrays),
+        [],
+        [],
+        [],
+        None,
+        True,
+        [],
+        {},
+    )
 
 
 def moving_spans_s(traffic: Traffic) -> np.ndarray:

@@ -12,7 +12,7 @@ import shapely
 
 from skytally.errors import InputError, SkytallyError
 from skytally.geo.zones import Feature
-from skytally.jobs.extras import needing_torch
+from skytally.jobs.extras import needing
 from skytally.jobs.paths import PathArgument, claim_folder, listed_texts, output_folder
 from skytally.jobs.progress import Progress, no_progress
 from skytally.jobs.train import train
@@ -27,6 +27,7 @@ from skytally.landmarking.places import (
     read_landmarks,
     spread_places,
 )
+from skytally.ledger import ledger_of
 from skytally.outputs.gis import write_geojson
 from skytally.outputs.pages import write_page
 from skytally.outputs.pictures import crop_around, encode_jpeg
@@ -138,7 +139,7 @@ def landmarks(
             "the height must be from 10 to 20,000 m, the fov from 10 to 100,"
             f" and the count from 1 to {MAX_LANDMARKS}"
         )
-    with needing_torch():
+    with needing("train"):
         from skytally.training.darknet_export import copy_with_landmarks
     (opened, failed), camera = _open_maps(given), views.Camera(height, fov)
     diameter_m = round(DIAMETER_PER_FOOTPRINT * camera.footprint_m, 1)
@@ -156,40 +157,41 @@ def landmarks(
                 places or given[0], f"{reason} {camera.footprint_m:.0f} m wide; see --height"
             )
 
-    folder = output_folder(output, "landmarks")
-    shutil.rmtree(claim_folder(folder / "views"))
-    views_folder = claim_folder(folder / "views")
-    images = write_views(views_folder, opened, known, camera, 0, progress)
-    _write_squares(views_folder / "squares", opened, camera)
-    trained = train(
-        views_folder / "labels.json",
-        folder / "training",
-        minutes=minutes,
-        steps=steps,
-        recipe=replace(recipe, name="yolov2-landmarks", squares=views_folder / "squares"),
-        device=device,
-        report=report,
-        progress=progress,
-    )
-    copy_with_landmarks(trained.model, folder / "model.onnx", [asdict(one) for one in known])
-    ap50s = trained.validation_ap50
-    facts_of = [asdict(one) | {"validation_ap50": ap50s.get(one.name)} for one in known]
-    write_geojson(
-        folder / "learnt.geojson",
-        [Feature(shapely.Point(one["lon"], one["lat"]), one) for one in facts_of],
-    )
-    result = LandmarksResult(
-        folder / "model.onnx", known, trained.score, fmean(ap50s.values()), failed
-    )
-    facts = {
-        "landmarks": facts_of,
-        "views": len(images),
-        "steps": trained.steps,
-        "score": trained.score,
-        "validation_map50": result.validation_map50,
-        "settings": {"places": places, "height": height, "fov": fov} | recipe.changes,
-    }
-    summary = write_summary(folder, "landmarks", len(given), failed, facts, started_s)
-    if report:
-        write_page(folder, "landmarks.html", summary=summary, portraits=_portraits(images))
-    return result
+    with output_folder(output, "landmarks") as folder:
+        shutil.rmtree(claim_folder(folder / "views"))
+        views_folder = claim_folder(folder / "views")
+        images = write_views(views_folder, opened, known, camera, 0, progress)
+        _write_squares(views_folder / "squares", opened, camera)
+        trained = train(
+            views_folder / "labels.json",
+            folder / "training",
+            minutes=minutes,
+            steps=steps,
+            recipe=replace(recipe, name="yolov2-landmarks", squares=views_folder / "squares"),
+            device=device,
+            report=report,
+            progress=progress,
+        )
+        copy_with_landmarks(trained.model, folder / "model.onnx", [asdict(one) for one in known])
+        ap50s = trained.validation_ap50
+        facts_of = [asdict(one) | {"validation_ap50": ap50s.get(one.name)} for one in known]
+        write_geojson(
+            folder / "learnt.geojson",
+            [Feature(shapely.Point(one["lon"], one["lat"]), one) for one in facts_of],
+        )
+        result = LandmarksResult(
+            folder / "model.onnx", known, trained.score, fmean(ap50s.values()), failed
+        )
+        facts = {
+            "landmarks": facts_of,
+            "views": len(images),
+            "steps": trained.steps,
+            "score": trained.score,
+            "validation_map50": result.validation_map50,
+            "settings": {"places": places, "height": height, "fov": fov} | recipe.changes,
+        }
+        summary = write_summary(folder, "landmarks", len(given), failed, facts, started_s)
+        if report:
+            write_page(folder, "landmarks.html", summary=summary, portraits=_portraits(images))
+        ledger_of(folder).finish()
+        return result

@@ -15,6 +15,7 @@ from skytally.jobs.laying import Way, place_shots, why_none
 from skytally.jobs.paths import PathArgument, listed_texts, output_folder, without_files
 from skytally.jobs.progress import Progress, no_progress
 from skytally.landmarking.locator import LandmarkLocator
+from skytally.ledger import ledger_of
 from skytally.outputs.autopilot import Autopilot
 from skytally.outputs.path_page import Overlays, write_path_page
 from skytally.outputs.positions import Located, gps_comparison, write_path, write_positions
@@ -128,69 +129,77 @@ def locate(
     started_s = time.perf_counter()
     rig = Rig(read_camera(Path(camera)) if camera else None, fov, pitch)
     locator = _locator(method, map, model, score, near, threads)
-    folder = output_folder(output, "locate")
-    found, failed = find_inputs(listed_texts(inputs), PHOTO_SUFFIXES | VIDEO_SUFFIXES, folder)
-    found = without_files(found, map)
-    if mavlink and not (len(found) == 1 and is_stream(found[0])):
-        raise SkytallyError("--mavlink takes one live stream, never a recording")
-    if telemetry and any(is_stream(one) for one in found):
-        raise SkytallyError("a stream takes its hints from --mavlink, not from --telemetry")
-    footage, overlays = Footage(rig, Path(telemetry) if telemetry else None, failed), Overlays()
-    rows: list[Located] = []
-    with (
-        tempfile.TemporaryDirectory() as downloads,
-        Autopilot(mavlink) if mavlink else nullcontext() as autopilot,
-    ):
-        for name, shots, count, is_live in _sequences(found, footage, autopilot, Path(downloads)):
-            way: Way = "alone" if independent else "live" if is_live else "both ways"
-            try:
-                for done, (shot, position, lay) in enumerate(place_shots(locator, shots, way), 1):
-                    if autopilot:
-                        autopilot.position = position
-                    if lay and report:
-                        overlays.offer(len(rows), lay)
-                    if position.status == "none" and (cause := why_none(locator, shot.frame)):
-                        footage.note(cause, shot.source)
-                    rows.append(Located(shot.source, shot.number, position, shot.gps_lonlat))
-                    progress(
-                        done / count if count else 0.0, f"{Path(name).name}: {position.status}"
+    with output_folder(output, "locate") as folder:
+        found, failed = find_inputs(listed_texts(inputs), PHOTO_SUFFIXES | VIDEO_SUFFIXES, folder)
+        found = without_files(found, map)
+        if mavlink and not (len(found) == 1 and is_stream(found[0])):
+            raise SkytallyError("--mavlink takes one live stream, never a recording")
+        if telemetry and any(is_stream(one) for one in found):
+            raise SkytallyError("a stream takes its hints from --mavlink, not from --telemetry")
+        footage, overlays = Footage(rig, Path(telemetry) if telemetry else None, failed), Overlays()
+        rows: list[Located] = []
+        with (
+            tempfile.TemporaryDirectory() as downloads,
+            Autopilot(mavlink) if mavlink else nullcontext() as autopilot,
+        ):
+            for name, shots, count, is_live in _sequences(
+                found, footage, autopilot, Path(downloads)
+            ):
+                way: Way = "alone" if independent else "live" if is_live else "both ways"
+                try:
+                    for done, (shot, position, lay) in enumerate(
+                        place_shots(locator, shots, way), 1
+                    ):
+                        if autopilot:
+                            autopilot.position = position
+                        if lay and report:
+                            overlays.offer(len(rows), lay)
+                        if position.status == "none" and (cause := why_none(locator, shot.frame)):
+                            footage.note(cause, shot.source)
+                        rows.append(Located(shot.source, shot.number, position, shot.gps_lonlat))
+                        progress(
+                            done / count if count else 0.0, f"{Path(name).name}: {position.status}"
+                        )
+                except InputError as error:  # The map could not be read.
+                    failed.append(error)
+                    break
+                except KeyboardInterrupt:
+                    failed += (
+                        []
+                        if is_live
+                        else [InputError(name, "interrupted, so later frames are missing")]
                     )
-            except InputError as error:  # The map could not be read.
-                failed.append(error)
-                break
-            except KeyboardInterrupt:
-                failed += (
-                    []
-                    if is_live
-                    else [InputError(name, "interrupted, so later frames are missing")]
-                )
-                break
+                    break
 
-    by_status = {"fix": 0, "estimate": 0, "none": 0} | Counter(row.position.status for row in rows)
-    sources_by_text: dict[str, dict[str, None]] = defaultdict(dict)
-    for text, source in footage.notes:
-        sources_by_text[text][source] = None
-    notes = [Note(text, list(sources)) for text, sources in sources_by_text.items()]
-    notes += [Note(NO_FIX[method], [])] if rows and not by_status["fix"] else []
-    if not rows and (folder / "positions.csv").exists():
-        return LocateResult(rows, by_status, notes, failed, None)
-    write_positions(folder / "positions.csv", rows)
-    write_path(folder / "path.geojson", rows)
-    given: dict[str, object] = {
-        "telemetry": telemetry,
-        "independent": independent,
-        "near": near,
-        "camera": camera,
-    }
-    given |= {"model": model, "score": score, "fov": fov, "pitch": pitch}
-    facts = {
-        "frames": len(rows),
-        "by_status": by_status,
-        "against_gps": gps_comparison(rows),
-        "notes": [vars(note) for note in notes],
-        "settings": {"map": locator.index and locator.index.raster.name, "method": method} | given,
-    }
-    input_count = len({one.name for one in found} | {error.source for error in failed})
-    summary = write_summary(folder, "locate", input_count, failed, facts, started_s)
-    page = write_path_page(folder, locator.index, rows, overlays, summary) if report else None
-    return LocateResult(rows, by_status, notes, failed, page)
+        by_status = {"fix": 0, "estimate": 0, "none": 0} | Counter(
+            row.position.status for row in rows
+        )
+        sources_by_text: dict[str, dict[str, None]] = defaultdict(dict)
+        for text, source in footage.notes:
+            sources_by_text[text][source] = None
+        notes = [Note(text, list(sources)) for text, sources in sources_by_text.items()]
+        notes += [Note(NO_FIX[method], [])] if rows and not by_status["fix"] else []
+        if not rows and (folder / "positions.csv").exists():
+            return LocateResult(rows, by_status, notes, failed, None)
+        write_positions(folder / "positions.csv", rows)
+        write_path(folder / "path.geojson", rows)
+        given: dict[str, object] = {
+            "telemetry": telemetry,
+            "independent": independent,
+            "near": near,
+            "camera": camera,
+        }
+        given |= {"model": model, "score": score, "fov": fov, "pitch": pitch}
+        facts = {
+            "frames": len(rows),
+            "by_status": by_status,
+            "against_gps": gps_comparison(rows),
+            "notes": [vars(note) for note in notes],
+            "settings": {"map": locator.index and locator.index.raster.name, "method": method}
+            | given,
+        }
+        input_count = len({one.name for one in found} | {error.source for error in failed})
+        summary = write_summary(folder, "locate", input_count, failed, facts, started_s)
+        page = write_path_page(folder, locator.index, rows, overlays, summary) if report else None
+        ledger_of(folder).finish()
+        return LocateResult(rows, by_status, notes, failed, page)

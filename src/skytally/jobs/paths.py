@@ -2,10 +2,12 @@
 
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from skytally.errors import InputError, SkytallyError
+from skytally.ledger import OWN_PREFIX, holding
 from skytally.outputs.summary import command_behind
 from skytally.sources.inputs import DRAWN_MARKER, Input
 
@@ -25,8 +27,9 @@ def without_files(inputs: list[Input], *references: PathArgument | None) -> list
     return [one for one in inputs if os.path.realpath(one.name) not in real]
 
 
-def output_folder(given: PathArgument, command: str) -> Path:
-    """Create the folder, and fail now if it cannot be written, not after the work."""
+@contextmanager
+def output_folder(given: PathArgument, command: str) -> Iterator[Path]:
+    """Create the folder and hold it. Fail now if it cannot be written, not after the work."""
     folder = Path(given)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -35,13 +38,15 @@ def output_folder(given: PathArgument, command: str) -> Path:
         raise InputError(folder, f"cannot be the output folder: {error.strerror}") from error
     if (other := command_behind(folder)) not in (None, command):
         raise InputError(folder, f"holds the results of `skytally {other}`; choose another -o")
-    return folder
+    with holding(folder):
+        yield folder
 
 
 def claim_folder(folder: Path) -> Path:
     """Mark a folder as holding only skytally's pictures; refuse one that holds a user's files."""
     folder.mkdir(parents=True, exist_ok=True)
-    if not (folder / DRAWN_MARKER).exists() and any(folder.iterdir()):
+    names = (path.name for path in folder.iterdir())
+    if not (folder / DRAWN_MARKER).exists() and not all(n.startswith(OWN_PREFIX) for n in names):
         raise InputError(folder, "holds files that skytally did not write; choose another -o")
     (folder / DRAWN_MARKER).touch()
     return folder

@@ -60,11 +60,7 @@ def preview_survey(
     telemetry: PathArgument | None = None,
 ) -> Path:
     """Photos lie where their tags say, unaligned, so draw zones with a few metres to spare."""
-    given, folder, own_crs = (
-        Given(height, pitch, fov),
-        output_folder(output, "detect"),
-        parse_crs(crs),
-    )
+    given, folder, own_crs = Given(height, pitch, fov), Path(output), parse_crs(crs)
     found, failed = find_inputs(listed_texts(inputs), INPUT_SUFFIXES - VIDEO_SUFFIXES, folder)
     footage = Footage(Rig(None, fov, pitch), Path(telemetry) if telemetry else None, failed)
     with tempfile.TemporaryDirectory() as scratch:
@@ -89,4 +85,5 @@ def preview_survey(
     points_m = (left, top) + grid_px((1, 1), _GRID_SIDE) * (right - left, bottom - top)
     height_px, width_px, *_ = simplejpeg.decode_jpeg_header(jpeg)
     grid = MapFrame(*origin).unproject(points_m).reshape(_GRID_SIDE, _GRID_SIDE, 2)
-    return write_preview(folder, jpeg, (width_px, height_px), grid)
+    with output_folder(folder, "detect"):
+        return write_preview(folder, jpeg, (width_px, height_px), grid)

@@ -12,10 +12,10 @@ from skytally.errors import InputError, SkytallyError
 from skytally.jobs.convert import export_labels
 from skytally.labels.dataset import LabelledImage, LabelSet
 from skytally.labels.writing import WRITERS
+from skytally.ledger import ledger_of
 from skytally.outputs import gis, tables
 from skytally.outputs.archive import save_survey
-from skytally.outputs.geotiff import mosaic_paths, write_mosaics
-from skytally.outputs.ledger import make_room, record_written
+from skytally.outputs.geotiff import write_mosaics
 from skytally.outputs.summary import Note, write_summary
 from skytally.outputs.survey_page import write_survey_page
 from skytally.survey.counting import ZoneCount, count_zones
@@ -68,56 +68,52 @@ def _as_labels(survey: Survey) -> LabelSet:
     return LabelSet("detections", images, dict(enumerate(survey.class_names)))
 
 
-def publish(
-    folder: Path, survey: Survey, with_page: bool, started_s: float, absorbed: Path | None = None
-) -> DetectResult:
-    """`absorbed` is a file whose edits the survey has taken in, so that it may be rewritten."""
+def result_of(survey: Survey, page: Path | None) -> DetectResult:
     counts, shown = count_zones(survey), survey.shown
-    formats = survey.settings["formats"]
-    # Labels are written once, since the user goes on to correct them.
-    survey.settings["formats"] = [name for name in formats if name not in WRITERS]
-    mosaics = mosaic_paths(folder, survey) if "geotiff" in formats else []
-    layered = [folder / f"vehicles.{name}" for name in formats if name in gis.GIS_DRIVERS]
-    optional = {
-        "counts.csv": bool(counts),
-        "visits.csv": len(survey.visits) > 1,
-        "report.html": with_page,
-    }
-    due = [
-        folder / VEHICLES_NAME,
-        *layered,
-        *mosaics,
-        *(folder / name for name in optional if optional[name]),
-    ]
-    notes = _notes(survey, counts) + [Note(text, []) for text in make_room(folder, due, absorbed)]
-    tables.write_detections(folder / "detections.csv", survey)
-    save_survey(folder, survey)
-    gis.write_geojson(due[0], gis.vehicle_features(survey))
-    for path in layered:
-        gis.write_layers(path, survey, counts)
-    if mosaics:
-        write_mosaics(folder, survey)
-    if optional["counts.csv"]:
-        tables.write_counts(folder / "counts.csv", counts)
-    if optional["visits.csv"]:
-        tables.write_visits(folder / "visits.csv", counts)
-
-    for kind in (name for name in formats if name in WRITERS):
-        exported = export_labels(folder / f"labels-{kind}", _as_labels(survey), kind)
-        if exported.failed:
-            notes.append(
-                Note(f"only photo files go into {kind} labels", [e.source for e in exported.failed])
-            )
-
     vehicles = survey.counted if survey.map_origin else None
     names = [v.class_name for v in vehicles or ()] + [v.class_name for v in survey.counted_off_map]
-    is_counted_once = vehicles is not None or bool(survey.followed)
-    names = names if is_counted_once else shown.class_name.tolist()
+    names = names if survey.counts_each_once else shown.class_name.tolist()
     by_class = dict.fromkeys(survey.class_names, 0) | Counter(names)
+    found = zip(survey.sources, shown.by_source(len(survey.sources)), strict=True)
+    detections, notes = {source.name: own for source, own in found}, _notes(survey, counts)
+    return DetectResult(detections, vehicles, by_class, counts, notes, survey.failed, page)
+
+
+def publish(folder: Path, survey: Survey, with_page: bool, started_s: float) -> DetectResult:
+    if (folder / "vehicles.gpkg-wal").exists():
+        raise InputError(folder / "vehicles.gpkg", "is open in another program; close it first")
+    result, ledger = (
+        result_of(survey, folder / "report.html" if with_page else None),
+        ledger_of(folder),
+    )
+    counts, notes, formats = result.counts, result.notes, survey.settings["formats"]
+    # Labels are written once, since the user goes on to correct them.
+    survey.settings["formats"] = [name for name in formats if name not in WRITERS]
+    tables.write_detections(folder / "detections.csv", survey)
+    save_survey(folder, survey)
+    gis.write_geojson(folder / VEHICLES_NAME, gis.vehicle_features(survey))
+    if any(vehicle.verdict or vehicle.extra for vehicle in survey.vehicles):
+        ledger.disown(folder / VEHICLES_NAME)
+    for name in (name for name in formats if name in gis.GIS_DRIVERS):
+        gis.write_layers(folder / f"vehicles.{name}", survey, counts)
+    if "geotiff" in formats:
+        write_mosaics(folder, survey)
+    if counts:
+        tables.write_counts(folder / "counts.csv", counts)
+    if len(survey.visits) > 1:
+        tables.write_visits(folder / "visits.csv", counts)
+    for kind in (name for name in formats if name in WRITERS):
+        if failed := export_labels(folder / f"labels-{kind}", _as_labels(survey), kind).failed:
+            notes.append(
+                Note(f"only photo files go into {kind} labels", [e.source for e in failed])
+            )
+
+    notes += [Note(text, []) for text in ledger.take_notes()]
+    shown = survey.shown
     facts = {
         "detections": len(shown),
-        "vehicles": len(names) if is_counted_once else None,
-        "by_class": by_class,
+        "vehicles": sum(result.by_class.values()) if survey.counts_each_once else None,
+        "by_class": result.by_class,
         "unplaced": int((~shown.is_placed).sum()),
         "unconfirmed": len(survey.unconfirmed),
         "visits": len(survey.visits),
@@ -126,10 +122,6 @@ def publish(
     }
     input_count = len({one.file for one in survey.sources} | {one.source for one in survey.failed})
     summary = write_summary(folder, "detect", input_count, survey.failed, facts, started_s)
-    page = write_survey_page(folder, survey, counts, summary) if with_page else None
-    # Corrections stay the user's work, even in a file that we have written again.
-    has_edits = any(vehicle.verdict or vehicle.extra for vehicle in survey.vehicles)
-    record_written(folder, due[1:] if has_edits else due)
-    found = zip(survey.sources, shown.by_source(len(survey.sources)), strict=True)
-    detections = {source.name: own for source, own in found}
-    return DetectResult(detections, vehicles, by_class, counts, notes, survey.failed, page)
+    if with_page:
+        write_survey_page(folder, survey, counts, summary)
+    return result

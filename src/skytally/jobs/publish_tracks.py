@@ -12,13 +12,13 @@ from skytally.errors import InputError, SkytallyError
 from skytally.jobs.gating import check_in_picture, given_gates, placed_gates
 from skytally.jobs.paths import PathArgument
 from skytally.jobs.scaling import NO_SCALE, Scale, checked_against_cars
+from skytally.ledger import ledger_of
 from skytally.outputs import track_tables
-from skytally.outputs.ledger import make_room, record_written
 from skytally.outputs.summary import Note, write_summary
 from skytally.outputs.track_archive import load_traffic, save_traffic
 from skytally.outputs.track_video import write_track_video
 from skytally.outputs.traffic_page import write_traffic_page
-from skytally.tracking.counting import Count, Crossing, Dwell, Movement, tally
+from skytally.tracking.counting import Count, Tally, tally
 from skytally.tracking.journeys import Journey, journey_of
 from skytally.tracking.result import Traffic
 
@@ -26,13 +26,9 @@ _MOSTLY_SEEN, _LISTED = 0.9, 5
 
 
 @dataclass(frozen=True)
-class TrackResult:
+class TrackResult(Tally):
     vehicles: list[Journey]
     by_class: dict[str, int]
-    crossings: list[Crossing]
-    counts: list[Count]
-    movements: list[Movement]
-    dwells: list[Dwell]
     frame_count: int
     notes: list[Note]
     failed: list[InputError]
@@ -76,60 +72,61 @@ def _notes(traffic: Traffic, counts: Sequence[Count], cuts_s: Sequence[float]) -
     )
 
 
+def _cuts_s(traffic: Traffic) -> list[float]:
+    return traffic.samples["time_s"][1:][np.diff(traffic.samples["take"]) != 0].round(3).tolist()
+
+
+def result_of(traffic: Traffic, page: Path | None) -> TrackResult:
+    """Drops a scale that the cars deny."""
+    doubts = [Note(text, []) for text in checked_against_cars(traffic)]
+    counted = tally(traffic, 60 * traffic.settings["interval"])
+    journeys = [journey_of(traffic, track) for track in traffic.tracks]
+    by_class = dict.fromkeys(traffic.class_names, 0) | Counter(one.class_name for one in journeys)
+    notes = _notes(traffic, counted.counts, _cuts_s(traffic)) + doubts
+    tallied = (counted.crossings, counted.dwells, counted.counts, counted.movements)
+    return TrackResult(
+        *tallied, journeys, by_class, len(traffic.frames), notes, traffic.failed, page
+    )
+
+
 def publish_tracks(
     folder: Path,
     traffic: Traffic,
     with_page: bool,
     started_s: float,
     pictures: Iterable[tuple[int, np.ndarray]] | None = None,
-    keeps_video: bool = False,
 ) -> TrackResult:
     """`pictures` are the frames of an annotated video, by their numbers."""
     save_traffic(folder, traffic)
-    doubts = checked_against_cars(traffic)
-    counted, samples = tally(traffic, 60 * traffic.settings["interval"]), traffic.samples
-    cuts_s = samples["time_s"][1:][np.diff(samples["take"]) != 0].round(3).tolist()
-    journeys = [journey_of(traffic, track) for track in traffic.tracks]
-    video, paths = folder / "annotated.webm", folder / "trajectories.geojson"
-    optional = {
-        paths: any(ruler.origin is not None for ruler in traffic.rulers.values()),
-        video: pictures is not None or (keeps_video and video.exists()),
-        folder / "report.html": with_page,
-    }
-    due = [folder / name for name in track_tables.EDITABLE] + [p for p in optional if optional[p]]
-    notes = _notes(traffic, counted.counts, cuts_s)
-    notes += [Note(text, []) for text in doubts + make_room(folder, due, None)]
-    track_tables.write_tally(folder, traffic, counted, journeys)
+    result = result_of(traffic, folder / "report.html" if with_page else None)
+    journeys = result.vehicles
+    track_tables.write_tally(folder, traffic, result, journeys)
     row_count = track_tables.write_tracks(folder, traffic)
-    if optional[paths]:
-        track_tables.write_trajectories(paths, traffic, journeys)
+    if any(ruler.origin is not None for ruler in traffic.rulers.values()):
+        track_tables.write_trajectories(folder / "trajectories.geojson", traffic, journeys)
     if pictures is not None:
-        write_track_video(video, traffic, counted.crossings, pictures)
-
-    by_class = dict.fromkeys(traffic.class_names, 0) | Counter(one.class_name for one in journeys)
+        write_track_video(folder / "annotated.webm", traffic, result.crossings, pictures)
+    result.notes.extend(Note(text, []) for text in ledger_of(folder).take_notes())
     facts = {
         "frames": len(traffic.frames),
-        "searched_frames": len(samples),
+        "searched_frames": len(traffic.samples),
         "detections": row_count,
         "vehicles": len(journeys),
         "moving": sum(one.is_moving for one in journeys),
-        "by_class": by_class,
+        "by_class": result.by_class,
         "scale": next((ruler.source for ruler in traffic.rulers.values()), None),
         "clock": traffic.clock and traffic.clock.isoformat(),
         "gaps_s": np.round(traffic.gaps, 3).tolist(),
-        "cuts_s": cuts_s,
-        "notes": [vars(note) for note in notes],
+        "cuts_s": _cuts_s(traffic),
+        "notes": [vars(note) for note in result.notes],
         "settings": traffic.settings
         | {"gates": {gate.name: gate.shape.wkt for gate in traffic.gates}},
     }
     input_count = len({*traffic.sources, *(error.source for error in traffic.failed)})
     summary = write_summary(folder, "track", input_count, traffic.failed, facts, started_s)
-    page = write_traffic_page(folder, traffic, counted, summary) if with_page else None
-    record_written(folder, due)
-    tallied = (counted.crossings, counted.counts, counted.movements, counted.dwells)
-    return TrackResult(
-        journeys, by_class, *tallied, len(traffic.frames), notes, traffic.failed, page
-    )
+    if with_page:
+        write_traffic_page(folder, traffic, result, summary)
+    return result
 
 
 def recount(
@@ -157,4 +154,4 @@ def recount(
     if interval is not None:
         check_interval(interval)
         traffic.settings["interval"] = interval
-    return publish_tracks(folder, traffic, True, started_s, keeps_video=True)
+    return publish_tracks(folder, traffic, True, started_s)

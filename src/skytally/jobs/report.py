@@ -1,5 +1,6 @@
 """`skytally report`: count again, without detecting again."""
 
+import os
 import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -10,8 +11,9 @@ from skytally.jobs.paths import PathArgument
 from skytally.jobs.publish import VEHICLES_NAME, DetectResult, check_formats, publish
 from skytally.jobs.publish_tracks import TrackResult, recount
 from skytally.jobs.scaling import Scale
+from skytally.ledger import holding
 from skytally.outputs import track_archive
-from skytally.outputs.archive import load_survey
+from skytally.outputs.archive import ARCHIVE_NAME, load_survey
 from skytally.outputs.summary import Note
 from skytally.survey.corrections import apply_corrections
 
@@ -36,33 +38,45 @@ def report(
     `zones`, another `interval`, or another scale.
     """
     started_s, folder = time.perf_counter(), Path(output)
-    if (folder / track_archive.ARCHIVE_NAME).is_file():
-        if vehicles or formats or score is not None:
+    if not any((folder / name).is_file() for name in (ARCHIVE_NAME, track_archive.ARCHIVE_NAME)):
+        raise InputError(folder, "holds no results of `skytally detect` or `skytally track`")
+    with holding(folder) as ledger:
+        if (folder / track_archive.ARCHIVE_NAME).is_file():
+            if vehicles or formats or score is not None:
+                raise InputError(
+                    folder, "holds tracks, which --vehicles, --score and --format are not for"
+                )
+            tracked = recount(folder, lines, zones, interval, Scale(gsd, distance, control))
+            ledger.finish(keeps=("annotated",))
+            return tracked
+        survey = load_survey(folder)
+        if lines or control or (interval, gsd, distance) != (None, None, None):
             raise InputError(
-                folder, "holds tracks, which --vehicles, --score and --format are not for"
+                folder, "holds a survey; lines, an interval and a scale are for tracks"
             )
-        return recount(folder, lines, zones, interval, Scale(gsd, distance, control))
-    survey = load_survey(folder)
-    if lines or control or (interval, gsd, distance) != (None, None, None):
-        raise InputError(folder, "holds a survey; lines, an interval and a scale are for tracks")
-    if score is not None and not survey.lowest_score <= score <= 1:
-        raise SkytallyError(
-            f"score must be from {survey.lowest_score}, the lowest that was kept, to 1"
-        )
-    edited = Path(vehicles or folder / VEHICLES_NAME)
-    if edited.suffix.lower() in (".kml", ".kmz"):
-        raise InputError(edited, "KML does not keep the ids; correct the GeoJSON or the GeoPackage")
-    changes = ""
-    if vehicles or edited.exists():
-        features = read_features(edited, "vehicles")
-        try:
-            changes = apply_corrections(survey, features)
-        except ValueError as error:
-            raise InputError(edited, str(error)) from error
-    survey.zones = read_zones(Path(zones)) if zones else survey.zones
-    survey.score = survey.score if score is None else score
-    survey.settings["formats"] = check_formats([*survey.settings["formats"], *formats])
-    result = publish(folder, survey, True, started_s, edited if edited.exists() else None)
-    if changes:
-        result.notes.append(Note(f"corrections taken in: {changes}", [str(edited)]))
-    return result
+        if score is not None and not survey.lowest_score <= score <= 1:
+            raise SkytallyError(
+                f"score must be from {survey.lowest_score}, the lowest that was kept, to 1"
+            )
+        edited = Path(vehicles or folder / VEHICLES_NAME)
+        if edited.suffix.lower() in (".kml", ".kmz"):
+            raise InputError(
+                edited, "KML does not keep the ids; correct the GeoJSON or the GeoPackage"
+            )
+        changes = ""
+        if vehicles or edited.exists():
+            features = read_features(edited, "vehicles")
+            try:
+                changes = apply_corrections(survey, features)
+            except ValueError as error:
+                raise InputError(edited, str(error)) from error
+        survey.zones = read_zones(Path(zones)) if zones else survey.zones
+        survey.score = survey.score if score is None else score
+        survey.settings["formats"] = check_formats([*survey.settings["formats"], *formats])
+        if edited.exists() and os.path.realpath(edited) == os.path.realpath(folder / VEHICLES_NAME):
+            ledger.adopt(folder / VEHICLES_NAME)
+        result = publish(folder, survey, True, started_s)
+        ledger.finish(keeps=("annotated",))
+        if changes:
+            result.notes.append(Note(f"corrections taken in: {changes}", [str(edited)]))
+        return result

@@ -99,11 +99,16 @@ class Surveyor:
                 survey = survey_of(*frame, on_map, self.locator.index.origin)
                 self._surveys[laid.scene, "map"].append(survey)
 
-    def rulers(self) -> dict[int, Ruler]:
-        """The map outranks the telemetry."""
+    def measure(self, traffic: Traffic, scale: "Scale") -> None:
+        """Give the traffic its rulers. The map outranks the telemetry."""
         found = sorted(self._surveys.items(), key=lambda item: item[0][1] == "map")
         rulers = ((scene, from_surveys(source, surveys)) for (scene, source), surveys in found)
-        return {scene: ruler for scene, ruler in rulers if ruler}
+        traffic.rulers = {scene: ruler for scene, ruler in rulers if ruler}
+        traffic.notes += self.footage.notes
+        if self.locator and not any(one.source == "map" for one in traffic.rulers.values()):
+            traffic.notes.append(("no frame matched the map; check that it covers the flight", ""))
+        if ruler := scale.ruler(traffic.samples["size_px"][0].tolist(), traffic.rulers.get(0)):
+            traffic.rulers[0] = ruler
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,10 @@ class Searcher:
         model = self.detector.model
         return model.knows_scales and are_vehicles(model.settings.class_names)
 
+    @property
+    def identity(self) -> tuple[object, ...]:
+        return *self.detector.identity, self.gsd_m
+
     def shrink(self, gsd_m: float | None) -> float:
         return shrink_for(gsd_m) if gsd_m and self.knows_sizes else 1.0
 
@@ -42,6 +46,11 @@ class Searcher:
         height_m = 1e3 * self.gsd_m * max(size_px)
         lens, doubt = plain_lens(size_px, height_m / self.gsd_m), Doubt(0, 0, 0, 0, 0)
         return CameraPlacement(lens, np.zeros(2), from_gimbal(0, -90, 0), Plane(height_m), doubt)
+
+
+def in_steps(ratio: float, steps_per_doubling: int) -> float:
+    """So that adding a few inputs seldom changes what is asked of the others."""
+    return float(2 ** (np.round(np.log2(ratio) * steps_per_doubling) / steps_per_doubling))
 
 
 def crops_of(rgb: np.ndarray, found: Detections) -> list[bytes]:

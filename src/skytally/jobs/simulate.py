@@ -16,6 +16,7 @@ from skytally.geo.zones import Feature
 from skytally.jobs.paths import PathArgument, claim_folder, output_folder
 from skytally.jobs.progress import Progress, no_progress
 from skytally.labels.coco import read_coco
+from skytally.ledger import ledger_of
 from skytally.outputs.gis import write_geojson
 from skytally.outputs.tables import write_table
 from skytally.outputs.webm import write_webm
@@ -115,36 +116,40 @@ def simulate(
     scene = make_scene(
         vehicles, visits, margin_m, px_per_m, place, raster, sprite_maker(cars, chance), chance
     )
-    folder = claim_folder(output_folder(output, "simulate"))
-    for old in (folder / "flight").glob("visit-*"):
-        old.unlink()
-
-    true_rows, sensed_rows = [], []
-    for visit in range(visits):
-        painted, light = scene.painted(visit), camera.daylight(chance)
-        shots = fly(flight, scene.park_size_m, video, chance)
-        frames = (
-            camera.photograph(scene, painted, flight, shot.true, light, chance) for shot in shots
-        )
-        stem, start = f"visit-{visit + 1:02}", FIRST_VISIT + visit * BETWEEN_VISITS
-        if video:
-            write_webm(folder / "flight" / f"{stem}.webm", frames, VIDEO_FPS, flight.lens.size_px)
-        for number, (time_s, true, sensed) in enumerate(shots):
-            name, frame = (f"{stem}.webm", number) if video else (f"{stem}-{number + 1:05}.jpg", 0)
-            true_lonlat, lonlat = moved(scene.centre, np.array([true[:2], sensed[:2]]))
-            true_rows.append([name, frame, round(time_s, 3), *true_lonlat.tolist(), *true[2:]])
-            sensed_rows.append([name, frame, round(time_s, 3), *lonlat.tolist(), *sensed[2:]])
-            if not video:
-                with replacing(folder / "flight" / name) as draft:
-                    draft.write_bytes(
-                        camera.tagged_jpeg(
-                            next(frames), sensed, lonlat, start + timedelta(seconds=time_s)
+    with output_folder(output, "simulate") as folder:
+        claim_folder(folder)
+        true_rows, sensed_rows = [], []
+        for visit in range(visits):
+            painted, light = scene.painted(visit), camera.daylight(chance)
+            shots = fly(flight, scene.park_size_m, video, chance)
+            frames = (
+                camera.photograph(scene, painted, flight, shot.true, light, chance)
+                for shot in shots
+            )
+            stem, start = f"visit-{visit + 1:02}", FIRST_VISIT + visit * BETWEEN_VISITS
+            if video:
+                write_webm(
+                    folder / "flight" / f"{stem}.webm", frames, VIDEO_FPS, flight.lens.size_px
+                )
+            for number, (time_s, true, sensed) in enumerate(shots):
+                name, frame = (
+                    (f"{stem}.webm", number) if video else (f"{stem}-{number + 1:05}.jpg", 0)
+                )
+                true_lonlat, lonlat = moved(scene.centre, np.array([true[:2], sensed[:2]]))
+                true_rows.append([name, frame, round(time_s, 3), *true_lonlat.tolist(), *true[2:]])
+                sensed_rows.append([name, frame, round(time_s, 3), *lonlat.tolist(), *sensed[2:]])
+                if not video:
+                    with replacing(folder / "flight" / name) as draft:
+                        draft.write_bytes(
+                            camera.tagged_jpeg(
+                                next(frames), sensed, lonlat, start + timedelta(seconds=time_s)
+                            )
                         )
-                    )
-            progress((visit + (number + 1) / len(shots)) / visits, name)
-    write_table(folder / "true-poses.csv", POSE_COLUMNS, true_rows)
-    write_table(folder / "telemetry.csv", POSE_COLUMNS, sensed_rows)
-    _write_truth(folder, scene)
-    return SimulateResult(
-        folder / "flight", folder / "truth.geojson", folder / "zones.geojson", len(true_rows)
-    )
+                progress((visit + (number + 1) / len(shots)) / visits, name)
+        write_table(folder / "true-poses.csv", POSE_COLUMNS, true_rows)
+        write_table(folder / "telemetry.csv", POSE_COLUMNS, sensed_rows)
+        _write_truth(folder, scene)
+        ledger_of(folder).finish()
+        return SimulateResult(
+            folder / "flight", folder / "truth.geojson", folder / "zones.geojson", len(true_rows)
+        )

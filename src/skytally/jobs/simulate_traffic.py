@@ -12,6 +12,7 @@ from skytally.geo.earth import moved
 from skytally.jobs.paths import PathArgument, claim_folder, output_folder
 from skytally.jobs.progress import Progress, no_progress
 from skytally.jobs.simulate import SimulateResult, ground_and_place, sprite_maker
+from skytally.ledger import ledger_of
 from skytally.outputs.tables import write_table
 from skytally.outputs.webm import write_webm
 from skytally.simulation import junction
@@ -85,36 +86,46 @@ def simulate_traffic(
         )
     pave(picture, px_per_m, chance)
     moving = junction.traffic(vehicles, hover.seconds, hover.reach_m, chance)
-    folder, logged, truth = claim_folder(output_folder(output, "simulate")), [], []
-    bias = chance.normal(0, (1.4, 1.4, 0.01 * hover.height_m, 2, 0.3, 0.3))
+    logged, truth = [], []
+    with output_folder(output, "simulate") as folder:
+        claim_folder(folder)
+        bias = chance.normal(0, (1.4, 1.4, 0.01 * hover.height_m, 2, 0.3, 0.3))
 
-    def frames() -> Iterator[np.ndarray]:
-        shots = film(hover, picture, moving, [new_sprite() for _ in range(vehicles)], chance)
-        for number, shot in enumerate(shots):
-            told = shot.pose + bias + chance.normal(0, (0.3, 0.3, 0.1, 0.3, 0.05, 0.05))
-            logged.append(
-                [number, *moved(place, told[:2]).round(8), *told[2:].round(2), FOCAL_35_MM]
-            )
-            when = np.tile((number, shot.time_s), (len(shot.ids), 1))
-            lonlat = moved(place, shot.east_south_m * (1, -1))
-            truth.append(
-                np.column_stack(
-                    (when, shot.ids, shot.xyxy, lonlat, 3.6 * shot.speed_m_s, shot.east_south_m)
+        def frames() -> Iterator[np.ndarray]:
+            shots = film(hover, picture, moving, [new_sprite() for _ in range(vehicles)], chance)
+            for number, shot in enumerate(shots):
+                told = shot.pose + bias + chance.normal(0, (0.3, 0.3, 0.1, 0.3, 0.05, 0.05))
+                logged.append(
+                    [number, *moved(place, told[:2]).round(8), *told[2:].round(2), FOCAL_35_MM]
                 )
-            )
-            progress(shot.time_s / hover.seconds, "filming")
-            yield shot.rgb
+                when = np.tile((number, shot.time_s), (len(shot.ids), 1))
+                lonlat = moved(place, shot.east_south_m * (1, -1))
+                truth.append(
+                    np.column_stack(
+                        (when, shot.ids, shot.xyxy, lonlat, 3.6 * shot.speed_m_s, shot.east_south_m)
+                    )
+                )
+                progress(shot.time_s / hover.seconds, "filming")
+                yield shot.rgb
 
-    write_video(folder / "traffic.webm", frames(), hover.fps, hover.lens.size_px)
-    write_table(
-        folder / "telemetry.csv", ("frame", "lon", "lat", *Pose._fields[2:], "focal_35_mm"), logged
-    )
-    rows = (row for table in truth for row in table.tolist())
-    digits = (None, 4, None, 2, 2, 2, 2, 8, 8, 2, 3, 3)
-    write_table(
-        folder / "true-tracks.csv", TRUTH_COLUMNS, (list(map(round, row, digits)) for row in rows)
-    )
-    _write_lines(folder / "lines.geojson", hover)
-    return SimulateResult(
-        folder / "traffic.webm", folder / "true-tracks.csv", folder / "lines.geojson", len(logged)
-    )
+        write_video(folder / "traffic.webm", frames(), hover.fps, hover.lens.size_px)
+        write_table(
+            folder / "telemetry.csv",
+            ("frame", "lon", "lat", *Pose._fields[2:], "focal_35_mm"),
+            logged,
+        )
+        rows = (row for table in truth for row in table.tolist())
+        digits = (None, 4, None, 2, 2, 2, 2, 8, 8, 2, 3, 3)
+        write_table(
+            folder / "true-tracks.csv",
+            TRUTH_COLUMNS,
+            (list(map(round, row, digits)) for row in rows),
+        )
+        _write_lines(folder / "lines.geojson", hover)
+        ledger_of(folder).finish()
+        return SimulateResult(
+            folder / "traffic.webm",
+            folder / "true-tracks.csv",
+            folder / "lines.geojson",
+            len(logged),
+        )

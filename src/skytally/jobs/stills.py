@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from skytally.digests import file_digest
 from skytally.errors import InputError
 from skytally.geo.attitude import from_gimbal
 from skytally.geo.earth import moved, offsets_en_m
@@ -66,7 +67,13 @@ def video_stills(
                 file.write(encode_jpeg(frame.rgb, 95))
             tags = _with_reading(Tags((frame.rgb.shape[1], len(frame.rgb))), reading)
             yield (
-                Photo(f"{source.name}#{frame.number}", Path(file.name), tags, frame.number),
+                Photo(
+                    f"{source.name}#{frame.number}",
+                    Path(file.name).absolute(),
+                    tags,
+                    file_digest(Path(file.name)),
+                    frame.number,
+                ),
                 reading,
             )
     except InputError as error:

@@ -4,33 +4,38 @@ import math
 import os
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
-
 from skytally.detection.detector import Detector
+from skytally.detection.runtime import Device
 from skytally.errors import InputError, SkytallyError
 from skytally.jobs.footage import Footage, Rig
 from skytally.jobs.gating import check_in_picture, given_gates, placed_gates
 from skytally.jobs.paths import PathArgument, listed_texts, output_folder, without_files
 from skytally.jobs.progress import Progress, no_progress
-from skytally.jobs.publish_tracks import TrackResult, check_interval, publish_tracks
+from skytally.jobs.publish_tracks import TrackResult, check_interval, publish_tracks, result_of
+from skytally.jobs.replay import Replay
 from skytally.jobs.scaling import Scale, Surveyor
 from skytally.jobs.searching import LOWEST_KEPT_SCORE, Searcher
+from skytally.jobs.stamps import job_key
+from skytally.jobs.store import Store
 from skytally.jobs.watching import SAMPLES_A_SECOND, Look, Watch
+from skytally.ledger import ledger_of
 from skytally.outputs.pictures import encode_jpeg, shrink
 from skytally.outputs.preview import write_preview
-from skytally.outputs.track_video import VIDEO_SIDE_PX
+from skytally.outputs.track_archive import load_traffic
 from skytally.positioning.locator import Locator, Near
 from skytally.registration.steadying import Laid
 from skytally.sources.inputs import find_inputs
-from skytally.sources.photos import PHOTO_SUFFIXES, read_photo
-from skytally.sources.recordings import Moment, Recording
+from skytally.sources.photos import PHOTO_SUFFIXES
+from skytally.sources.recordings import EVERY_FRAME_HZ, Moment, Recording
 from skytally.sources.telemetry import log_for
 from skytally.sources.video import VIDEO_SUFFIXES
+from skytally.tracking.result import Traffic
 
 
 def _recording(
@@ -65,6 +70,21 @@ def _as_clock(given: datetime | str | None) -> datetime | None:
         raise SkytallyError(f"give the clock as 2026-05-04 07:58:30, not {given!r}") from None
 
 
+def _watched(
+    watch: Watch, moments: Iterable[Moment], on_sample: Callable[[Look, Laid], None], score: float
+) -> Traffic:
+    name, failed = watch.recording.sources[0].name, watch.recording.failed
+    try:
+        watch.run(moments, on_sample)
+    except KeyboardInterrupt:
+        if not watch.recording.is_live:
+            failed.append(InputError(name, "interrupted, so later frames are missing"))
+    traffic = watch.traffic(score)
+    if not len(traffic.samples):
+        raise next(iter(failed), InputError(name, "every frame is blank"))
+    return traffic
+
+
 def preview_video(
     inputs: PathArgument | Sequence[PathArgument],
     output: PathArgument,
@@ -73,10 +93,9 @@ def preview_video(
     fps: float | None = None,
 ) -> Path:
     """Write a page on which to click out lines and zones on the first frame."""
-    folder = output_folder(output, "track")
-    recording = _recording(inputs, folder, None, start, None, fps)
-    with tempfile.TemporaryDirectory() as scratch:
-        first = _first_of(recording, recording.moments(1e6, Path(scratch)))
+    recording = _recording(inputs, Path(output), None, start, None, fps)
+    with output_folder(output, "track") as folder, tempfile.TemporaryDirectory() as scratch:
+        first = _first_of(recording, recording.moments(EVERY_FRAME_HZ, Path(scratch)))
         assert first.read
         return write_preview(folder, encode_jpeg(shrink(first.read(1), 4096), 88), first.size_px)
 
@@ -105,6 +124,7 @@ def track(
     score: float | None = None,
     model: PathArgument | None = None,
     threads: int | None = None,
+    device: Device = "cpu",
     annotate: bool = False,
     report: bool = True,
     progress: Progress = no_progress,
@@ -121,67 +141,63 @@ def track(
         raise SkytallyError(f"height must be from 5 to 20,000, not {height}")
     check_interval(interval)
     gates, mapped_gates = given_gates(lines, zones)
-    detector, folder = Detector(score, threads, model), output_folder(output, "track")
+    detector = Detector(score, threads, model, device=device)
     score, detector.score = detector.score, min(detector.score, LOWEST_KEPT_SCORE)
-    recording = _recording(inputs, folder, map, start, end, fps)
+    recording = _recording(inputs, Path(output), map, start, end, fps)
     recording.clock = _as_clock(clock)
     footage = Footage(
         Rig(None, fov, pitch), Path(telemetry) if telemetry else None, recording.failed
     )
     surveyor = Surveyor(footage, Locator(map, near, threads) if map else None, height)
-    watch, spooled = Watch(recording, Searcher(detector, gsd)), list[tuple[int, Path]]()
+    settings: dict[str, object] = {
+        "score": score,
+        "interval": interval,
+        "rate": rate,
+        "start": start,
+        "end": end,
+    }
+    settings |= {"fps": fps, "model": model, "telemetry": telemetry, "height": height}
+    settings |= {"map": surveyor.locator and surveyor.locator.index.raster.name, "gsd": gsd}
+    settings |= {"distance": distance, "control": control, "pitch": pitch, "fov": fov}
+    asked = (settings, lines, detector.identity, clock, near, annotate, report)
 
-    with tempfile.TemporaryDirectory() as scratch:
-
-        def on_sample(look: Look, laid: Laid) -> None:
-            surveyor(look, laid)
-            if annotate and recording.is_live:  # A stream cannot be read a second time.
-                spooled.append((look.moment.number, Path(scratch, f"{len(spooled)}.jpg")))
-                spooled[-1][1].write_bytes(encode_jpeg(shrink(look.rgb, VIDEO_SIDE_PX)))
-            progress(recording.done_share, os.path.basename(look.moment.part.source.name))
-
-        moments = recording.moments(rate, Path(scratch))
-        first = _first_of(recording, moments)
-        check_in_picture(gates, scale.points_px, first.size_px)
-        if not (map or any(log_for(one, footage.telemetry) for one in recording.sources)):
-            placed_gates(mapped_gates, scale.ruler(first.size_px, None), zones)  # To fail early.
-        try:
-            watch.run(chain([first], moments), on_sample)
-        except KeyboardInterrupt:
-            if not recording.is_live:
-                reason = "interrupted, so later frames are missing"
-                recording.failed.append(InputError(recording.sources[0].name, reason))
-        finally:
-            moments.close()
-        traffic = watch.traffic(score)
-        if not len(traffic.samples):
-            raise next(
-                iter(recording.failed), InputError(traffic.sources[0], "every frame is blank")
+    with output_folder(output, "track") as folder:
+        ledger, key = (
+            ledger_of(folder),
+            job_key(recording.sources, (zones, telemetry, map), asked, folder),
+        )
+        if not recording.failed and ledger.has_finished(key):
+            return result_of(load_traffic(folder), folder / "report.html" if report else None)
+        with closing(Store(folder)) as store, tempfile.TemporaryDirectory() as scratch:
+            moments = recording.moments(rate, Path(scratch))
+            first = _first_of(recording, moments)
+            check_in_picture(gates, scale.points_px, first.size_px)
+            if not (map or any(log_for(one, footage.telemetry) for one in recording.sources)):
+                placed_gates(
+                    mapped_gates, scale.ruler(first.size_px, None), zones
+                )  # To fail early.
+            watch, replay = (
+                Watch(recording, Searcher(detector, gsd), store),
+                Replay(recording, Path(scratch)),
             )
-        traffic.rulers, traffic.notes = surveyor.rulers(), footage.notes
-        if map and not any(ruler.source == "map" for ruler in traffic.rulers.values()):
-            traffic.notes.append(("no frame matched the map; check that it covers the flight", ""))
-        if ruler := scale.ruler(first.size_px, traffic.rulers.get(0)):
-            traffic.rulers[0] = ruler
-        try:
-            traffic.gates = gates + placed_gates(mapped_gates, traffic.rulers.get(0), zones)
-        except InputError as error:  # The tracks are kept, for `report` to count later.
-            traffic.gates, traffic.failed = gates, [*traffic.failed, error]
-        traffic.settings = {"score": score, "interval": interval, "rate": rate, "start": start}
-        traffic.settings |= {"end": end, "fps": fps, "model": model, "telemetry": telemetry}
-        traffic.settings |= {"map": surveyor.locator and surveyor.locator.index.raster.name}
-        traffic.settings |= {"gsd": gsd, "distance": distance, "control": control}
-        traffic.settings |= {"height": height, "pitch": pitch, "fov": fov}
 
-        def pictures() -> Iterator[tuple[int, np.ndarray]]:
-            yield from ((number, read_photo(path)) for number, path in spooled)
-            again = Recording(recording.sources, [], start, traffic.frames["time_s"][-1], fps)
-            for one in () if recording.is_live else again.moments(1e6, Path(scratch)):
-                progress(again.done_share, "drawing the video")
-                if one.read:
-                    yield (
-                        one.number,
-                        one.read(2 ** max(0, int(np.log2(one.size_px[0] / VIDEO_SIDE_PX)))),
-                    )
+            def on_sample(look: Look, laid: Laid) -> None:
+                surveyor(look, laid)
+                if annotate:
+                    replay.offer(look)
+                progress(recording.done_share, os.path.basename(look.moment.part.source.name))
 
-        return publish_tracks(folder, traffic, report, started_s, pictures() if annotate else None)
+            with closing(moments):
+                traffic = _watched(watch, chain([first], moments), on_sample, score)
+            traffic.settings = settings
+            surveyor.measure(traffic, scale)
+            try:
+                traffic.gates = gates + placed_gates(mapped_gates, traffic.rulers.get(0), zones)
+            except InputError as error:  # The tracks are kept, for `report` to count later.
+                traffic.gates, traffic.failed = gates, [*traffic.failed, error]
+            pictures = replay.pictures(traffic.frames["time_s"][-1], progress) if annotate else None
+            result = publish_tracks(folder, traffic, report, started_s, pictures)
+            if not result.failed:
+                store.forget_unused()
+        ledger.finish(None if result.failed else key)
+    return result

@@ -5,17 +5,18 @@ import math
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skytally.detection.model import SHIPPED_WEIGHTS
 from skytally.digests import file_digest
 from skytally.errors import InputError, SkytallyError
-from skytally.jobs.extras import needing_torch
+from skytally.jobs.extras import needing
 from skytally.jobs.paths import PathArgument, listed_texts, output_folder
 from skytally.jobs.progress import Progress, no_progress
 from skytally.labels.checks import without_faults
-from skytally.labels.dataset import LabelSet
+from skytally.labels.dataset import LabelSet, class_names_in
 from skytally.labels.reading import read_labels, with_classes
 from skytally.outputs.curves import draw_losses, draw_precision_recall
 from skytally.outputs.pages import write_page
@@ -93,7 +94,7 @@ def train(
     if any(limit is not None and not limit > 0 for limit in (minutes, steps)):
         raise SkytallyError("minutes and steps must be above zero")
     recipe = recipe if isinstance(recipe, Recipe) else Recipe(recipe)
-    with needing_torch():
+    with needing("train"):
         from skytally.training.images import ImageStore
         from skytally.training.run import Budget, Run
         from skytally.training.team import joined_team
@@ -102,7 +103,7 @@ def train(
     paths, start_weights = list(map(Path, listed_texts(data))), Path(weights) if weights else None
     progress(0.0, "reading images")
     store, budget = ImageStore(), Budget(minutes or (None if steps else DEFAULT_MINUTES), steps)
-    with tempfile.TemporaryDirectory() as scratch, joined_team(device) as team:
+    with tempfile.TemporaryDirectory() as scratch, joined_team(device) as team, ExitStack() as held:
         given = with_classes(
             _read_sets(paths, Path(images) if images else None, Path(scratch)), classes
         )
@@ -121,10 +122,13 @@ def train(
         changes = {k: v if k != "squares" else Path(v).name for k, v in recipe.changes.items()}
         identity = {
             "labels": sorted(map(_labels_digest, given)),
+            "classes, or their order": list(class_names_in(sets)),
             "starting weights": start_weights and _digest(start_weights),
             "recipe settings": changes or None,
         }
-        folder = output_folder(output, "train")
+        folder = (
+            held.enter_context(output_folder(output, "train")) if team.is_leader else Path(output)
+        )
         run = Run(folder, sets, store, identity, start_weights, recipe, team)
         run.learn(budget, progress)
         if not team.is_leader:
@@ -133,24 +137,26 @@ def train(
         progress(1.0, "exporting")
         curves, score = run.export()
 
-    history = run.trainer.history
-    ap50 = {name: float(curve.mean()) for name, curve in curves.items()}
-    plots = [
-        draw_losses(folder / "loss.png", history.losses, history.validations),
-        draw_precision_recall(folder / "precision-recall.png", curves),
-    ]
-    facts = {
-        "classes": run.method.class_names,
-        "steps": history.steps,
-        "training_seconds": round(history.seconds, 1),
-        "score": score,
-        "notes": [vars(note) for note in notes],
-        "validation_ap50": ap50,
-        "validations": history.validations,
-        "validation_scenes": sorted({i.scene for one in run.validation_sets for i in one.images}),
-        "settings": {"minutes": budget.minutes, "steps": steps, "weights": weights} | changes,
-    }
-    summary = write_summary(folder, "train", len(paths), failed, facts, started_s)
-    if report:
-        write_page(folder, "train.html", summary=summary, plots=plots)
-    return TrainResult(run.model_path, run.weights_path, history.steps, score, ap50, failed)
+        history = run.trainer.history
+        ap50 = {name: float(curve.mean()) for name, curve in curves.items()}
+        plots = [
+            draw_losses(folder / "loss.png", history.losses, history.validations),
+            draw_precision_recall(folder / "precision-recall.png", curves),
+        ]
+        facts = {
+            "classes": run.method.class_names,
+            "steps": history.steps,
+            "training_seconds": round(history.seconds, 1),
+            "score": score,
+            "notes": [vars(note) for note in notes],
+            "validation_ap50": ap50,
+            "validations": history.validations,
+            "validation_scenes": sorted(
+                {i.scene for one in run.validation_sets for i in one.images}
+            ),
+            "settings": {"minutes": budget.minutes, "steps": steps, "weights": weights} | changes,
+        }
+        summary = write_summary(folder, "train", len(paths), failed, facts, started_s)
+        if report:
+            write_page(folder, "train.html", summary=summary, plots=plots)
+        return TrainResult(run.model_path, run.weights_path, history.steps, score, ap50, failed)

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -11,8 +12,10 @@ import numpy as np
 
 from skytally.boxes.detections import Detections
 from skytally.detection.scales import CAR_LENGTH_M
+from skytally.digests import key_of, stamp
 from skytally.errors import InputError
 from skytally.jobs.searching import Searcher
+from skytally.jobs.store import Done, Store
 from skytally.outputs.pictures import encode_jpeg, shrink
 from skytally.registration.steadying import Laid, Picture, Steadier
 from skytally.sources.recordings import Moment, Recording
@@ -42,6 +45,7 @@ class Look(NamedTuple):
 class Watch:
     recording: Recording
     searcher: Searcher
+    store: Store | None = None  # for the boxes found, which are most of the work
     linker: Linker = field(default_factory=Linker)
 
     def __post_init__(self) -> None:
@@ -57,13 +61,24 @@ class Watch:
         small_px, large_px = np.percentile(self._lengths_px, (15, 95))
         return float(CAR_LENGTH_M / small_px) if large_px < 5 * small_px else None
 
+    def _find(self, moment: Moment, rgb: np.ndarray, gsd_m: float | None) -> Detections:
+        source = moment.part.source
+        if self.store is None or source.url:
+            return without_twins(self.searcher.find(rgb, gsd_m))
+        frame = (stamp(Path(source.name)), moment.own_number, rgb.shape, gsd_m)
+        key = key_of(frame, self.searcher.identity)
+        kept = self.store.get(key) or self.store.put(
+            key, Done(vars(without_twins(self.searcher.find(rgb, gsd_m))))
+        )
+        return Detections.from_arrays(kept.arrays)
+
     def _look(self, moment: Moment, gsd_m: float | None) -> Look:
         assert moment.read
         is_small = moment.size_px[0] * moment.size_px[1] <= _MAX_ENLARGED_PIXELS
         times = max(self.searcher.shrink(gsd_m), 0.5 if is_small else 1)
         rgb = moment.read(min(times, 2 ** max(0, int(np.log2(min(moment.size_px) / 256)))))
         times = moment.size_px[0] / rgb.shape[1]
-        own = without_twins(self.searcher.find(rgb, gsd_m and gsd_m * times))
+        own = self._find(moment, rgb, gsd_m and gsd_m * times)
         found = own.moved(times)
         picture = Picture(rgb, moment.size_px, found[found.score > _MASKED_SCORE].corners)
         return Look(moment._replace(read=None), rgb, found, colours_of(rgb, own), picture)

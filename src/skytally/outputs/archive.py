@@ -95,10 +95,7 @@ def save_survey(folder: Path, survey: Survey) -> None:
 
 
 def load_survey(folder: Path) -> Survey:
-    path = folder / ARCHIVE_NAME
-    if not path.is_file():
-        raise InputError(folder, "holds no results of `skytally detect` or `skytally track`")
-    with read_archive(path, FORMAT_VERSION) as (facts, arrays, pictures):
+    with read_archive(folder / ARCHIVE_NAME, FORMAT_VERSION) as (facts, arrays, pictures):
         columns = {name.removeprefix("sightings/"): column for name, column in arrays.items()}
         facts |= {key: [_record(kind, one) for one in facts[key]] for key, kind in _RECORDS.items()}
         facts["followed"] = [Followed(*row) for row in facts.get("followed", ())]

@@ -14,13 +14,10 @@ from skytally.outputs.mosaic import BACKGROUND
 from skytally.survey.result import Survey
 
 
-def mosaic_paths(folder: Path, survey: Survey) -> list[Path]:
-    """One for each site."""
-    return [folder / f"mosaic{f'-{n + 1}' if n else ''}.tif" for n in range(len(survey.mosaics))]
-
-
 def write_mosaics(folder: Path, survey: Survey) -> None:
-    for number, path in enumerate(mosaic_paths(folder, survey)):
+    """One for each site."""
+    for number in range(len(survey.mosaics)):
+        path = folder / f"mosaic{f'-{number + 1}' if number else ''}.tif"
         assert survey.map_origin
         lon, lat = survey.map_origin
         mercator = Proj(proj="merc", lon_0=lon, lat_ts=lat, datum="WGS84")

@@ -1,6 +1,6 @@
 """Crops packed into sheets, of which a page can hold far more than of single pictures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -15,13 +15,13 @@ PER_SHEET = COLUMNS**2
 MAX_FULL_SIZE_CROPS, SMALL_SIZE_PX = 6000, (48, 32)
 
 
-def pack_sheets(kind: str, crops: Sequence[bytes]) -> dict[str, bytes]:
-    width, height = CROP_SIZE_PX if len(crops) <= MAX_FULL_SIZE_CROPS else SMALL_SIZE_PX
+def pack_sheets(kind: str, rows: np.ndarray, crop_of: Callable[[int], bytes]) -> dict[str, bytes]:
+    width, height = CROP_SIZE_PX if len(rows) <= MAX_FULL_SIZE_CROPS else SMALL_SIZE_PX
     sheets = {}
-    for number, first in enumerate(range(0, len(crops), PER_SHEET)):
-        own = crops[first : first + PER_SHEET]
+    for number, first in enumerate(range(0, len(rows), PER_SHEET)):
+        own = rows[first : first + PER_SHEET]
         cells = np.zeros((-(-len(own) // COLUMNS), COLUMNS, height, width, 3), np.uint8)
-        for index, crop in enumerate(own):
+        for index, crop in enumerate(map(crop_of, own)):
             rgb = simplejpeg.decode_jpeg(crop, min_height=height, min_width=width)
             cells[divmod(index, COLUMNS)] = cv2.resize(rgb, (width, height))
         sheets[f"{kind}-{number}"] = encode_jpeg(

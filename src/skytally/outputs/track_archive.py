@@ -11,7 +11,7 @@ from skytally.outputs.archive import read_archive, write_archive
 from skytally.tracking.gates import Gate
 from skytally.tracking.result import FRAME, SAMPLE, Traffic
 from skytally.tracking.rulers import Ruler
-from skytally.tracking.tracks import Track
+from skytally.tracking.tracks import tracks_as_arrays, tracks_in_arrays
 
 FORMAT_VERSION = 1
 ARCHIVE_NAME = "tracks.zip"
@@ -22,12 +22,12 @@ def save_traffic(folder: Path, traffic: Traffic) -> None:
     facts = {key: getattr(traffic, key) for key in _PLAIN} | {
         "failed": traffic.failed,
         "clock": traffic.clock and traffic.clock.isoformat(),
-        "tracks": [(*list(vars(track).values())[:5], len(track.xy)) for track in traffic.tracks],
         "rulers": {scene: vars(ruler) for scene, ruler in traffic.rulers.items()},
         "gates": [(gate.name, gate.shape) for gate in traffic.gates],
     }
-    paths = [np.zeros((0, 4), np.float32), *(np.hstack((t.xy, t.box_px)) for t in traffic.tracks)]
-    arrays = {"frames": traffic.frames, "samples": traffic.samples, "paths": np.vstack(paths)}
+    arrays = {"frames": traffic.frames, "samples": traffic.samples} | tracks_as_arrays(
+        traffic.tracks
+    )
     pictures = {str(sample): jpeg for sample, jpeg in traffic.backdrops.items()}
     write_archive(folder / ARCHIVE_NAME, FORMAT_VERSION, facts, arrays, pictures)
 
@@ -40,18 +40,12 @@ def _ruler(
 
 def load_traffic(folder: Path) -> Traffic:
     with read_archive(folder / ARCHIVE_NAME, FORMAT_VERSION) as (facts, arrays, pictures):
-        paths = np.split(
-            arrays["paths"], np.cumsum([row[-1] for row in facts["tracks"]], dtype=int)
-        )
         return Traffic(
             **{key: facts[key] for key in _PLAIN},
             failed=[InputError(*one) for one in facts["failed"]],
             frames=arrays["frames"].astype(FRAME),
             samples=arrays["samples"].astype(SAMPLE),
-            tracks=[
-                Track(*row[:-1], path[:, :2], path[:, 2:])  # type: ignore[call-arg]
-                for row, path in zip(facts["tracks"], paths, strict=False)
-            ],
+            tracks=tracks_in_arrays(arrays),
             clock=facts["clock"] and datetime.fromisoformat(facts["clock"]),
             backdrops={int(name): jpeg for name, jpeg in pictures.items()},
             rulers={int(scene): _ruler(**stored) for scene, stored in facts["rulers"].items()},

@@ -20,7 +20,6 @@ from skytally.tracking.frames import frame_rows
 from skytally.tracking.journeys import Journey
 from skytally.tracking.result import Traffic
 
-EDITABLE = ("counts.csv", "crossings.csv", "movements.csv", "dwell.csv", "journeys.csv")
 TRACK_COLUMNS = "frame,time_s,id,class,score,x1,y1,x2,y2,lon,lat,speed_kmh"
 _BIN_COLUMNS = ("start", "start_s", "end_s", "partial")
 _JOURNEY_COLUMNS = ("id", "class", "score", "moving", *list(Journey.__annotations__)[4:])

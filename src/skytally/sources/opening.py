@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from pyproj import CRS
 
+from skytally.digests import file_digest, stamp
 from skytally.errors import InputError
 from skytally.sources.inputs import Input
 from skytally.sources.photos import PHOTO_SUFFIXES, read_photo
@@ -30,6 +31,7 @@ class Photo:
     name: str
     path: Path
     tags: Tags
+    stamp: object  # changes when the pixels do
     frame: int | None = None  # for one taken from a video, whose name then ends with #frame
 
     def read(self, shrink: float = 1.0) -> np.ndarray:
@@ -67,7 +69,10 @@ def _download(source: Input, folder: Path) -> Path:
 def open_photo(source: Input, downloads: Path) -> Photo:
     path = _download(source, downloads) if source.url else Path(source.name)
     try:
-        return Photo(source.name, path, read_tags(path))
+        tags = read_tags(path)
+        return Photo(
+            source.name, path.absolute(), tags, file_digest(path) if source.url else stamp(path)
+        )
     except InputError as error:
         raise InputError(source.name, error.reason) from error
 

@@ -53,6 +53,7 @@ class Raster:
     ) -> None:
         """`service` is GDAL's XML for a tile service, or the path of it."""
         self.name, self._source, self._service = source.name, source, service
+        self._location = service or source.url or Path(self.name).absolute()
         with self.opened() as dataset:
             self.size_px: tuple[int, int] = dataset.width, dataset.height
             if not service and dataset.width * dataset.height > MAX_RASTER_PIXELS:
@@ -87,12 +88,11 @@ class Raster:
     @contextmanager
     def opened(self) -> Iterator[rasterio.DatasetReader]:
         remote = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"} if self._source.url else {}
-        location = self._service or self._source.url or Path(self.name).absolute()
         driver = "WMS" if self._service else _DRIVERS.get(self._source.suffix, "GTiff")
         try:
             with (
                 rasterio.Env(**_GDAL_SETTINGS, **remote),
-                rasterio.open(location, driver=driver) as one,
+                rasterio.open(self._location, driver=driver) as one,
             ):
                 yield one
         except (RasterioError, ProjError) as error:

@@ -21,6 +21,7 @@ from skytally.sources.video import VideoFile, is_stream, is_video, stream_frames
 # Files' clocks count whole seconds, so a shorter pause between two cannot be told from none.
 MIN_FILE_GAP_S = 2.0
 MIN_REPORTED_GAP_S = 0.5
+EVERY_FRAME_HZ = 1e6
 STREAM_PATIENCE_S = 20.0
 # What the tracker assumes of frames that have no times. No time or speed is reported from it.
 ASSUMED_FPS = 8.0

@@ -74,6 +74,10 @@ class Survey:
     followed: list[Followed] = field(default_factory=list)  # in videos that are not on the map
 
     @property
+    def counts_each_once(self) -> bool:
+        return bool(self.map_origin or self.followed)
+
+    @property
     def counted_off_map(self) -> list[Followed]:
         return [one for one in self.followed if one.score >= self.score]
 

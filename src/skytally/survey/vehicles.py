@@ -1,7 +1,7 @@
 """From the sightings of all inputs to one vehicle for each real one."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
@@ -82,7 +82,7 @@ def _describe(
 def _standing(
     views: Sequence[View],
     seen: Sightings,
-    crops: Sequence[bytes],
+    crop: Callable[[int], bytes],
     covered: np.ndarray,
     visits: Sequence[Visit],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -100,7 +100,7 @@ def _standing(
     def look(number: int) -> Look:
         rows = rows_of[number][np.argsort(-clarity[rows_of[number]])]
         rows = rows[clarity[rows] > clarity[rows[0]] / 10][:LOOK_CROPS]
-        return look_of([crops[row] for row in rows], seen.lean_en[rows])
+        return look_of(list(map(crop, rows)), seen.lean_en[rows])
 
     batch = batch_of_source[seen.source[[rows[0] for rows in rows_of]]]
     owner = match_batches(lonlat, score, batch, batches, [one.covered for one in visits], look)
@@ -130,18 +130,24 @@ def find_vehicles(
     views: Sequence[View],
     sightings: Sightings,
     track_ids: np.ndarray,
+    crop: Callable[[int], bytes],
     covered: np.ndarray,
     visits: Sequence[Visit],
-) -> tuple[list[Vehicle], list[bytes]]:
-    """Vehicles, best first, and a crop of each. Fills in `sightings.vehicle_id`."""
+) -> tuple[list[Vehicle], np.ndarray]:
+    """Vehicles, best first, and each one's clearest sighting. Fills in `sightings.vehicle_id`.
+
+    `crop` gives a sighting's picture, by its row.
+    """
     placed = np.flatnonzero(sightings.is_placed)
     if not len(placed):
-        return [], []
-    every_crop, seen = [crop for view in views for crop in view.crops], sightings[placed]
+        return [], np.zeros(0, int)
+    seen = sightings[placed]
     vehicle, lonlat, score = _moving(seen, track_ids[placed])
     is_still = vehicle < 0
-    crops = [every_crop[row] for row in placed[is_still]]
-    own, own_lonlat, own_score = _standing(views, seen[is_still], crops, covered, visits)
+    rows = placed[is_still]
+    own, own_lonlat, own_score = _standing(
+        views, seen[is_still], lambda n: crop(rows[n]), covered, visits
+    )
     vehicle[is_still] = own + len(score)
     lonlat, score = np.vstack((lonlat, own_lonlat)), np.append(score, own_score)
     order = np.argsort(-score, kind="stable")
@@ -149,4 +155,4 @@ def find_vehicles(
     sightings.vehicle_id[placed] = vehicle + 1
     visit = np.array([view.visit for view in views])[seen.source]
     vehicles = _describe(seen, vehicle, lonlat[order], score[order], visit)
-    return vehicles, [every_crop[row] for row in placed[_best_rows(vehicle, _clarity(seen))]]
+    return vehicles, placed[_best_rows(vehicle, _clarity(seen))]

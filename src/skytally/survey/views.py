@@ -46,7 +46,7 @@ class View:
     found: Detections = field(default_factory=Detections.empty)
     # A raster's pixels may not be square, so these say more than `found.corners`.
     corners: np.ndarray = field(default_factory=lambda: np.zeros((0, 4, 2)))
-    crops: list[bytes] = field(default_factory=list)
+    crop_ids: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # of pictures on disk
     patches: list[Patch] = field(default_factory=list)
     features: Features | None = None
     searched_px: shapely.Geometry | None = None  # where that is not the whole frame
@@ -57,7 +57,7 @@ class View:
     def keep(self, is_kept: np.ndarray) -> None:
         self.found, self.corners = self.found[is_kept], self.corners[is_kept]
         self.track_ids = None if self.track_ids is None else self.track_ids[is_kept]
-        self.crops = [crop for crop, kept in zip(self.crops, is_kept, strict=True) if kept]
+        self.crop_ids = self.crop_ids[is_kept]
 
     @property
     def is_cut(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A vehicle's whole track: judged, smoothed in both directions, and with its gaps filled."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -117,3 +118,23 @@ def tracks_from(
         ):
             tracks.append(track)
     return tracks
+
+
+def tracks_as_arrays(tracks: Sequence[Track]) -> dict[str, np.ndarray]:
+    paths = (np.hstack((track.xy, track.box_px)) for track in tracks)
+    return {
+        "classes": np.array([track.class_name for track in tracks], str),
+        "figures": np.reshape(
+            [(t.score, t.length, t.first_sample, len(t.xy)) for t in tracks], (-1, 4)
+        ),
+        "paths": np.vstack([np.zeros((0, 4), np.float32), *paths]),
+    }
+
+
+def tracks_in_arrays(arrays: Mapping[str, np.ndarray]) -> list[Track]:
+    paths = np.split(arrays["paths"], arrays["figures"][:, 3].cumsum().astype(int))[:-1]
+    rows = zip(arrays["classes"].tolist(), arrays["figures"].tolist(), paths, strict=True)
+    return [
+        Track(number, name, score, length, int(first), path[:, :2], path[:, 2:])
+        for number, (name, (score, length, first, _), path) in enumerate(rows, 1)
+    ]

@@ -55,7 +55,8 @@ class Trainer:
 
     def resume(self, path: Path, identity: dict[str, Any]) -> None:
         stored, facts = load_tensors(path, "checkpoint")
-        changed = [key for key in identity if facts["identity"].get(key) != identity[key]]
+        # A checkpoint is held only to what it recorded.
+        changed = [key for key in identity if facts["identity"].get(key, identity[key]) != identity[key]]
         if changed:
             reason = f"holds a run with other {' and '.join(changed)}; choose a new output folder"
             raise InputError(path, reason)

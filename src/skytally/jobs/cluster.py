@@ -1,0 +1,82 @@
+"""A Dask cluster: one of our own on this machine, or one that is running."""
+
+import logging
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+from skytally.errors import InputError, SkytallyError
+from skytally.jobs.extras import needing
+
+CONNECT_TIMEOUT_S, WORKER_WAIT_S, MAX_WORKERS = 10, 120, 512
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
+)
+
+
+def _outcome(task: Callable[[], Any]) -> Any:
+    """A bad input is a result like another, and no fault for the worker to log."""
+    try:
+        return task()
+    except SkytallyError as error:
+        return error.with_traceback(None)
+
+
+class Cluster:
+    def __init__(self, workers: int | None, scheduler: str | None) -> None:
+        if workers is not None and (scheduler or not 1 <= workers <= MAX_WORKERS):
+            raise SkytallyError(f"give 1 to {MAX_WORKERS} --workers, or a --scheduler, not both")
+        with needing("cluster"):
+            import dask
+            from distributed import Client, LocalCluster
+        with ExitStack() as stack:
+            if workers:
+                settings = {
+                    f"distributed.nanny.pre-spawn-environ.{k}": v for k, v in _ONE_THREAD.items()
+                }
+                stack.callback(_restore_environment, dict(os.environ))
+                stack.enter_context(dask.config.set(settings))
+                # Without an address of its own, its status page would listen on every interface.
+                own = LocalCluster(
+                    n_workers=workers,
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    dashboard_address="127.0.0.1:0",
+                    scheduler_kwargs={"dashboard": False},
+                    memory_limit=None,
+                    silence_logs=logging.CRITICAL,
+                )
+                scheduler = stack.enter_context(own).scheduler_address
+            try:
+                self._client = stack.enter_context(
+                    Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+                )
+                self._client.wait_for_workers(workers or 1, WORKER_WAIT_S)
+            except (OSError, ValueError) as error:
+                raise SkytallyError(f"no Dask workers answer at {scheduler}: {error}") from error
+            self.threads: int = sum(self._client.nthreads().values())
+            self.close = stack.pop_all().close
+
+    def run(self, task: Any) -> Any:
+        """Dask gives the task of a worker that dies to another."""
+        from distributed import KilledWorker
+
+        try:
+            outcome = self._client.submit(
+                _outcome, task, key=f"skytally-{os.urandom(12).hex()}"
+            ).result()
+        except KilledWorker:
+            raise InputError(
+                task.name, "every worker that took it died, perhaps for want of memory"
+            ) from None
+        if isinstance(outcome, SkytallyError):
+            raise outcome
+        return outcome
+
+
+def _restore_environment(before: dict[str, str]) -> None:
+    """Dask sets its workers' variables in this process, for them to inherit."""
+    for name in _ONE_THREAD:
+        os.environ.pop(name, None)
+    os.environ.update({name: before[name] for name in _ONE_THREAD if name in before})

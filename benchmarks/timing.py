@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -29,8 +30,10 @@ def start(description, parts):
     return peers, [parts[name] for name in arguments.only]
 
 
-def run(command, folder):
+def run(command, folder, is_fresh=True):
     """Seconds taken, and the last line printed."""
+    if is_fresh:  # Finished work would be kept.
+        shutil.rmtree(Path(folder, "out"), ignore_errors=True)
     started_s = time.perf_counter()
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     if done.returncode:

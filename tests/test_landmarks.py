@@ -78,6 +78,14 @@ def test_without_a_heading_it_takes_two_landmarks():
     assert off_m(fix(TILTED, BOTH, heading_deg=None), TILTED) < 0.1
 
 
+def test_without_a_pitch_only_the_ground_is_placed():
+    position = fix(TILTED, ONE, pitch_deg=None, roll_deg=None)
+    true = fix(TILTED, ONE)
+    centres = np.array([(one.centre_lon, one.centre_lat) for one in (position, true)])
+    assert position.lon is None
+    assert np.hypot(*offsets_en_m(*centres)) < position.centre_error_m
+
+
 def test_landmarks_that_disagree_give_no_position():
     assert off_m(fix(TILTED, BOTH), TILTED) < 0.05
     assert fix(TILTED, [*ONE, ("mill", "pond")]) is None
@@ -149,6 +157,9 @@ def test_the_commands_from_a_map_to_positions(tmp_path, town, command, open_page
         "locate", "a.jpg", "-o", "out", "--method=landmarks", "--model=made/training/model.onnx"
     )
     assert "knows no landmarks" in other.stderr
+    views = (tmp_path / "made/views/labels.json").read_bytes()
+    assert "other maps" in command("landmarks", town.map, "-o", "made", *options, "--fov=60").stderr
+    assert (tmp_path / "made/views/labels.json").read_bytes() == views
     far = {"type": "Point", "coordinates": [11, 60]}
     with pytest.raises(skytally.InputError, match=r"b\.geojson: 'far' lies on none of the maps"):
         skytally.landmarks(

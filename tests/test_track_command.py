@@ -166,10 +166,52 @@ def test_a_cut_starts_new_tracks_and_a_blank_or_frozen_second_does_not(tmp_path,
     write_avi(tmp_path / "a.avi", frames, 10, (640, 360))
     result = skytally.track(tmp_path / "a.avi", tmp_path / "out", gsd=HOVER.gsd_m)
     assert read_summary(tmp_path / "out")["cuts_s"] == [7]
+    assert read_summary(tmp_path / "out")["gaps_s"] == [[1.5, 2.5], [4, 5]]
     assert not any(one.from_s < 7 <= one.to_s for one in result.vehicles)
     assert all(one.mean_speed_kmh is None for one in result.vehicles if one.from_s >= 7)
     skytally.track(tmp_path / "a.avi", tmp_path / "out", end=6.9)
     assert matched(traffic.truth, tmp_path / "out")[0] > 0.9
+
+
+def test_a_second_flight_comes_back_to_the_same_lines(tmp_path, traffic, tracked):
+    frames = frames_of(traffic.flight)
+    wide = np.hstack((frames[0][::-1], frames[0]))  # It comes in over other ground.
+    arriving = [np.ascontiguousarray(wide[:, x : x + 640]) for x in range(0, 640, 40)]
+    for name, own in (("part9", frames[:1] * 5), ("part10", arriving + frames)):
+        write_avi(tmp_path / f"{name}.avi", own, 10, (640, 360))
+    (tmp_path / "am").mkdir()
+    for name in ("annotated.webm", "tracks.zip"):
+        (tmp_path / "am" / name).write_text("an earlier run's")
+    result = skytally.track(tmp_path, tmp_path / "out", zones=traffic.zones, gsd=HOVER.gsd_m)
+    assert (totals(result), result.failed) == (totals(tracked), [])
+    assert read_summary(tmp_path / "out")["cuts_s"] == [0.5]
+    assert all(one.speed_kmh > 0 for one in result.crossings)
+
+
+def test_one_log_serves_a_split_recording_or_its_frames(tmp_path, traffic):
+    frames, log = frames_of(traffic.flight)[:80], traffic.truth.with_name("telemetry.csv")
+    for first in (0, 40):
+        write_avi(tmp_path / f"{first}.avi", frames[first : first + 40], 10, (640, 360))
+    for number, rgb in enumerate(frames):
+        save_photo(tmp_path / "in" / f"{number}.jpg", rgb, quality=92)
+    skytally.track(traffic.flight, tmp_path / "whole", telemetry=log, end=7.95)
+    for inputs in (sorted(tmp_path.glob("*.avi")), tmp_path / "in"):
+        skytally.track(inputs, tmp_path / "out", telemetry=log, fps=10)
+        _, whole, own = matched(tmp_path / "whole/tracks.csv", tmp_path / "out", "lon", "lat")
+        assert np.median(np.diag(distances_m(whole[::20], own[::20]))) < 0.1
+
+
+def test_a_damaged_middle_and_a_longer_sound_track(tmp_path, traffic):
+    sound = ("-f", "lavfi", "-i", "sine=d=5")
+    ffmpeg("-t", 3, "-i", traffic.flight, *sound, *H264, tmp_path / "a.mkv")
+    assert not skytally.track(tmp_path / "a.mkv", tmp_path / "out").failed
+    content = bytearray(
+        ffmpeg("-t", 4, "-i", traffic.flight, *H264, tmp_path / "a.mp4").read_bytes()
+    )
+    content[len(content) // 2 : len(content) // 2 + 60_000] = bytes(60_000)
+    (tmp_path / "a.mp4").write_bytes(content)
+    result = skytally.track(tmp_path / "a.mp4", tmp_path / "out")
+    assert ("damaged" in result.failed[0].reason, result.frame_count > 30) == (True, True)
 
 
 def test_bad_input(tmp_path, traffic, command):

@@ -31,12 +31,15 @@ def main():
         train_all(commands, arguments.at_once or (1 if is_full else 2))
 
     figures = {}
+    trained_at = max((folder / "summary.json").stat().st_mtime for one in stages for folder in one)
     for name, paper in (("a", vehicles), ("b", landmarks)):
-        if not (work / f"{name}.json").exists():
-            (work / f"{name}.json").write_text(json.dumps(paper.measure(work, seeds)))
-        figures[name] = json.loads((work / f"{name}.json").read_text())
+        measured = work / f"{name}.json"
+        if not measured.exists() or measured.stat().st_mtime < trained_at:
+            measured.write_text(json.dumps(paper.measure(work, seeds)))
+        figures[name] = json.loads(measured.read_text())
     page = jinja2.Template((HERE / "page.md").read_text(), undefined=jinja2.StrictUndefined)
-    hours = sum(summary_of(folder)["seconds"] for one in stages for folder in one) / 3600
+    runs = (path.parent for path in work.rglob("checkpoint.safetensors"))
+    hours = sum(summary_of(folder)["training_seconds"] for folder in runs) / 3600
     facts = {"sizes": (a, b), "compared_steps": compared_steps, "seeds": seeds, "hours": hours}
     text = page.render(is_full=is_full, **figures, **facts)
     (HERE.parents[1] / "docs" / "papers.md").write_text(text + "\n")

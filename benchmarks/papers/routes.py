@@ -24,7 +24,7 @@ FLIGHT = skytally.Flight(height_m=HEIGHT_M, width_px=960, blur_px=1.0)
 FOV_DEG = float(np.degrees(2 * np.arctan(FLIGHT.width_px / 2 / FLIGHT.lens.focal_px[0])))
 # Deviations of height, heading, pitch and roll, as a bias for each route and again for each frame.
 SENSORS = {"exact": (0, 0, 0, 0), "noisy": (4, 2, 0.5, 0.5)}
-SCORES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
+SCORES = (0.1, 0.25, 0.4, 0.55, 0.7, 0.8)
 PAPER = ("45, 84.5", "38, 82.3", "54, 88.4", "46, 85.6")
 
 
@@ -88,10 +88,14 @@ def measure(model):
             return [_located(route, truth, sensors, **options) for route, truth in chosen]
 
         by_landmarks = {"method": "landmarks", "model": model}
-        for score in SCORES:  # The lowest that is right 99 times in 100, on the other routes.
+
+        def right_share(score):
             off_m = np.vstack(fly(routes[4:], "exact", score=score, **by_landmarks))[:, 0]
-            if (off_m > RIGHT_M).sum() <= 0.01 * np.isfinite(off_m).sum():
-                break
+            return min(0.99, (off_m <= RIGHT_M).sum() / max(np.isfinite(off_m).sum(), 1))
+
+        score = max(
+            SCORES, key=right_share
+        )  # The lowest that is right 99 times in 100, or nearest.
         each = fly(routes[:4], "exact", score=score, **by_landmarks)
         others = {
             "All four": each,

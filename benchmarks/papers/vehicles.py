@@ -1,5 +1,7 @@
 """Paper A: YOLOv3 plain, with k-means++ anchors, and with Soft-NMS too."""
 
+import functools
+
 import numpy as np
 from timing import DATA
 
@@ -7,6 +9,7 @@ from papers.runs import Size, spread, summary_of, table, verdict
 from skytally.detection.detector import Detector
 from skytally.labels import scoring
 from skytally.labels.coco import read_coco
+from skytally.labels.split import split_by_scene
 
 VEHICLES = DATA / "vehicles"
 TRAINING = ("visdrone", "cadot", "kit-ais", "nwpu-vhr10", "junkyard", "hit-uav-thermal")
@@ -50,12 +53,27 @@ def commands(work, size, seeds):
     } | with_sgd
 
 
-def _scores(model, suppression, names, centre_px):
+def _matches(detector, images, centre_px=None):
+    rule = scoring.Rule(centre_px=centre_px)
+    return [scoring.match(image, detector(image.read()), rule) for image in images]
+
+
+@functools.cache
+def _detector_and_score(model, suppression):
+    """Each way of suppressing gets the threshold that counts best with it on validation scenes."""
     detector = Detector(model=model, suppression=suppression)
     score, detector.score = detector.score, detector.model.lowest_score
+    if detector.suppression != detector.model.suppression:
+        _, aside = split_by_scene([read_coco(VEHICLES / name / "train.json") for name in TRAINING])
+        images = [image for one in aside for image in one.images]
+        score = scoring.best_counting_score(_matches(detector, images))
+    return detector, score
+
+
+def _scores(model, suppression, names, centre_px):
+    detector, score = _detector_and_score(model, suppression)
     images = [image for name in names for image in read_coco(VEHICLES / name / "test.json").images]
-    rule = scoring.Rule(centre_px=centre_px)
-    return scoring.summarise([scoring.match(i, detector(i.read()), rule) for i in images], score)
+    return scoring.summarise(_matches(detector, images, centre_px), score)
 
 
 def measure(work, seeds):

@@ -1,6 +1,6 @@
 """`skytally landmarks`: maps in, and out a model that knows some places on them by sight."""
 
-import shutil
+import json
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -10,12 +10,15 @@ from statistics import fmean
 import numpy as np
 import shapely
 
+from skytally.atomic import replacing
+from skytally.digests import file_digest
 from skytally.errors import InputError, SkytallyError
 from skytally.geo.zones import Feature
 from skytally.jobs.extras import needing
 from skytally.jobs.paths import PathArgument, claim_folder, listed_texts, output_folder
 from skytally.jobs.progress import Progress, no_progress
 from skytally.jobs.train import train
+from skytally.labels.coco import read_coco
 from skytally.labels.dataset import LabelledImage
 from skytally.labels.marks import labelled_image
 from skytally.labels.writing import WRITERS
@@ -79,7 +82,7 @@ def write_views(
     each = max(VIEWS_OF_LANDMARK, MIN_VIEWS // len(known))
     sites = [(np.array([one.lon, one.lat]), each) for one in known]
     sites += [(lonlat, _VIEWS_OF_OTHER_SITE) for lonlat in others]
-    (folder / "images").mkdir(parents=True)
+    (folder / "images").mkdir(parents=True, exist_ok=True)
     for done, (lonlat, count) in enumerate(sites):
         progress(done / len(sites), "making views")
         dates = [index for index in maps if views.is_on(index, lonlat)]
@@ -98,10 +101,37 @@ def write_views(
 def _write_squares(folder: Path, maps: Sequence[MapIndex], camera: views.Camera) -> None:
     diameter_m = DIAMETER_PER_FOOTPRINT * camera.footprint_m
     for number, lonlat in enumerate(spread_places(maps, SQUARE_COUNT, diameter_m, False)):
-        (folder / f"{number:03}").mkdir(parents=True)
+        (folder / f"{number:03}").mkdir(parents=True, exist_ok=True)
         for date, index in enumerate(maps):
             if (rgb := views.square_picture(index, lonlat, camera)) is not None:
                 (folder / f"{number:03}" / f"{date}.jpg").write_bytes(encode_jpeg(rgb, 90))
+
+
+def _made_views(
+    folder: Path,
+    maps: Sequence[MapIndex],
+    known: Sequence[Landmark],
+    camera: views.Camera,
+    progress: Progress,
+) -> Sequence[LabelledImage]:
+    """They are made once, since the training run belongs to them."""
+    shown = [
+        (index.bounds, index.origin.tolist(), list(map(file_digest, index.raster.local_files())))
+        for index in maps
+    ]
+    made_for, wanted = (
+        folder / "made-for.json",
+        json.dumps([shown, list(map(asdict, known)), asdict(camera)]),
+    )
+    if not made_for.exists():
+        write_views(folder, maps, known, camera, 0, progress)
+        _write_squares(folder / "squares", maps, camera)
+        with replacing(made_for) as draft:
+            draft.write_text(wanted)
+    elif made_for.read_text() != wanted:
+        reason = "holds a run for other maps, landmarks, height or fov; choose a new output folder"
+        raise InputError(folder.parent, reason)
+    return read_coco(folder / "labels.json").images
 
 
 def _portraits(images: Sequence[LabelledImage]) -> dict[str, bytes]:
@@ -158,10 +188,8 @@ def landmarks(
             )
 
     with output_folder(output, "landmarks") as folder:
-        shutil.rmtree(claim_folder(folder / "views"))
         views_folder = claim_folder(folder / "views")
-        images = write_views(views_folder, opened, known, camera, 0, progress)
-        _write_squares(views_folder / "squares", opened, camera)
+        images = _made_views(views_folder, opened, known, camera, progress)
         trained = train(
             views_folder / "labels.json",
             folder / "training",
@@ -193,5 +221,5 @@ def landmarks(
         summary = write_summary(folder, "landmarks", len(given), failed, facts, started_s)
         if report:
             write_page(folder, "landmarks.html", summary=summary, portraits=_portraits(images))
-        ledger_of(folder).finish()
+        ledger_of(folder).finish(keeps=("views",))
         return result

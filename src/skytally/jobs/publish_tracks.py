@@ -18,6 +18,7 @@ from skytally.outputs.summary import Note, write_summary
 from skytally.outputs.track_archive import load_traffic, save_traffic
 from skytally.outputs.track_video import write_track_video
 from skytally.outputs.traffic_page import write_traffic_page
+from skytally.sources.inputs import ANNOTATED_VIDEO
 from skytally.tracking.counting import Count, Tally, tally
 from skytally.tracking.journeys import Journey, journey_of
 from skytally.tracking.result import Traffic
@@ -57,7 +58,7 @@ def _notes(traffic: Traffic, counts: Sequence[Count], cuts_s: Sequence[float]) -
     texts = {
         NO_SCALE: not traffic.rulers,
         "the frames have no times, so there are no speeds; give --fps": not traffic.is_timed,
-        f"there are no frames from {_listed(gaps)}": gaps,
+        f"the picture is missing, blank or frozen from {_listed(gaps)}": gaps,
         f"the video is cut at {_listed(cuts)}, where all tracks start anew": cuts_s,
         f"{lost}, where the lines and zones do not lie": len(scenes) > 1 and traffic.gates,
         f"{lost}, where the scale is unknown": traffic.rulers and scenes - traffic.rulers.keys(),
@@ -105,7 +106,7 @@ def publish_tracks(
     if any(ruler.origin is not None for ruler in traffic.rulers.values()):
         track_tables.write_trajectories(folder / "trajectories.geojson", traffic, journeys)
     if pictures is not None:
-        write_track_video(folder / "annotated.webm", traffic, result.crossings, pictures)
+        write_track_video(folder / ANNOTATED_VIDEO, traffic, result.crossings, pictures)
     result.notes.extend(Note(text, []) for text in ledger_of(folder).take_notes())
     facts = {
         "frames": len(traffic.frames),

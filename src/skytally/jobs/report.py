@@ -47,7 +47,8 @@ def report(
                     folder, "holds tracks, which --vehicles, --score and --format are not for"
                 )
             tracked = recount(folder, lines, zones, interval, Scale(gsd, distance, control))
-            ledger.finish(keeps=("annotated",))
+            is_redrawn = lines or zones or control or gsd or distance
+            ledger.finish(keeps=() if is_redrawn else ("annotated",))
             return tracked
         survey = load_survey(folder)
         if lines or control or (interval, gsd, distance) != (None, None, None):

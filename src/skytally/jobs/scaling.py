@@ -1,7 +1,7 @@
 """Give tracked video its scale and its place: from the user's word, the telemetry or a map."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -18,7 +18,9 @@ from skytally.positioning.sequence import Tracker
 from skytally.registration.steadying import Laid
 from skytally.sources.lens_tags import lens_from_field_of_view
 from skytally.sources.readings import Reading
-from skytally.sources.recordings import Part
+from skytally.sources.recordings import Moment, Part, Recording
+from skytally.sources.telemetry import photo_readings, recording_readings
+from skytally.sources.video import is_video
 from skytally.survey.placing import MIN_HEIGHT_M
 from skytally.tracking.result import Traffic
 from skytally.tracking.rulers import Ruler, Survey, from_control_points, from_surveys, survey_of
@@ -57,6 +59,7 @@ def _metres_from_px(hints: Hints, size_px: Sequence[int]) -> np.ndarray | None:
 class Surveyor:
     """Notes, now and then, what the telemetry and the map say of the sampled frames."""
 
+    recording: Recording
     footage: Footage
     locator: Locator | None
     height_m: float | None
@@ -64,19 +67,39 @@ class Surveyor:
 
     def __post_init__(self) -> None:
         self._part: Part | None = None
-        self._reading_of: Callable[[int, float], Reading] = lambda *_: Reading()
+        self._reading_of: Callable[[Moment], Reading] = lambda _: Reading()
+        self._shared = self._shared_log()
         self._logged_s = self._mapped_s = -np.inf
         self._map_wait_s = MAP_EVERY_S
         where = self.locator
         self._tracker = where and Tracker(where.index, where.first_bounds, where.pool)
 
+    def _shared_log(self) -> Callable[[Moment], Reading] | None:
+        """The given telemetry, if it runs through the whole recording and not file by file."""
+        log, sources = self.footage.telemetry, self.recording.sources
+        if log is None or not sources:
+            return None
+        if self.recording.is_live:
+            raise SkytallyError(
+                "a stream cannot take --telemetry; give --height, --pitch and --fov"
+            )
+        if not is_video(sources[0]):
+            readings = photo_readings(log, [source.name for source in sources])
+            return lambda moment: readings[moment.number]
+        lookup = recording_readings(log, sources) if len(sources) > 1 else None
+        return (lambda moment: lookup(moment.number, moment.time_s)) if lookup else None
+
     def __call__(self, look: Look, laid: Laid) -> None:
         moment = look.moment
-        if moment.part.video and moment.part is not self._part:
-            self._part, self._reading_of = moment.part, self.footage.readings(*moment.part)  # type: ignore[arg-type]
+        if moment.part.video and moment.part is not self._part and not self._shared:
+            self._part, own = (
+                moment.part,
+                self.footage.readings(moment.part.source, moment.part.video),
+            )
+            self._reading_of = lambda one: own(one.own_number, one.own_time_s)
         if moment.time_s < self._logged_s + LOG_EVERY_S:
             return
-        reading = self._reading_of(moment.own_number, moment.own_time_s)
+        reading = (self._shared or self._reading_of)(moment)
         reading = replace(reading, height_m=self.height_m or reading.height_m)
         hints = self.footage.rig.hints(moment.part.source.name, moment.size_px, reading)
         self._logged_s, frame = (
@@ -99,8 +122,14 @@ class Surveyor:
                 survey = survey_of(*frame, on_map, self.locator.index.origin)
                 self._surveys[laid.scene, "map"].append(survey)
 
-    def measure(self, traffic: Traffic, scale: "Scale") -> None:
+    def measure(self, traffic: Traffic, scale: "Scale", rejoined: Mapping[int, np.ndarray]) -> None:
         """Give the traffic its rulers. The map outranks the telemetry."""
+        for scene, source in [key for key in self._surveys if key[0] in rejoined]:
+            surveys = self._surveys.pop((scene, source))
+            self._surveys[0, source] += (
+                s._replace(scene_px=mapped(rejoined[scene], s.scene_px)) for s in surveys
+            )
+            self._surveys[0, source].sort(key=lambda survey: survey.time_s)
         found = sorted(self._surveys.items(), key=lambda item: item[0][1] == "map")
         rulers = ((scene, from_surveys(source, surveys)) for (scene, source), surveys in found)
         traffic.rulers = {scene: ruler for scene, ruler in rulers if ruler}

@@ -30,11 +30,11 @@ from skytally.outputs.preview import write_preview
 from skytally.outputs.track_archive import load_traffic
 from skytally.positioning.locator import Locator, Near
 from skytally.registration.steadying import Laid
-from skytally.sources.inputs import find_inputs
+from skytally.sources.inputs import UNREAD_PHOTO, find_inputs
 from skytally.sources.photos import PHOTO_SUFFIXES
 from skytally.sources.recordings import EVERY_FRAME_HZ, Moment, Recording
 from skytally.sources.telemetry import log_for
-from skytally.sources.video import VIDEO_SUFFIXES
+from skytally.sources.video import VIDEO_SUFFIXES, is_video
 from skytally.tracking.result import Traffic
 
 
@@ -51,6 +51,8 @@ def _recording(
     if fps is not None and not 0.5 <= fps <= 1000:
         raise SkytallyError(f"fps must be from 0.5 to 1000, not {fps}")
     found, failed = find_inputs(listed_texts(inputs), PHOTO_SUFFIXES | VIDEO_SUFFIXES, folder)
+    if any(is_video(one) for one in found):  # Then no photo is part of the recording.
+        failed = [error for error in failed if error.reason != UNREAD_PHOTO]
     return Recording(without_files(found, map), failed, start, end or math.inf, fps)
 
 
@@ -148,7 +150,7 @@ def track(
     footage = Footage(
         Rig(None, fov, pitch), Path(telemetry) if telemetry else None, recording.failed
     )
-    surveyor = Surveyor(footage, Locator(map, near, threads) if map else None, height)
+    surveyor = Surveyor(recording, footage, Locator(map, near, threads) if map else None, height)
     settings: dict[str, object] = {
         "score": score,
         "interval": interval,
@@ -171,6 +173,9 @@ def track(
         with closing(Store(folder)) as store, tempfile.TemporaryDirectory() as scratch:
             moments = recording.moments(rate, Path(scratch))
             first = _first_of(recording, moments)
+            is_on_first_frame = gates or len(scale.points_px) or gsd
+            if is_on_first_frame and not start and first.part.source != recording.sources[0]:
+                raise recording.failed[-1]  # The lines and the scale describe its first frame.
             check_in_picture(gates, scale.points_px, first.size_px)
             if not (map or any(log_for(one, footage.telemetry) for one in recording.sources)):
                 placed_gates(
@@ -190,7 +195,7 @@ def track(
             with closing(moments):
                 traffic = _watched(watch, chain([first], moments), on_sample, score)
             traffic.settings = settings
-            surveyor.measure(traffic, scale)
+            surveyor.measure(traffic, scale, watch.steadier.rejoined)
             try:
                 traffic.gates = gates + placed_gates(mapped_gates, traffic.rulers.get(0), zones)
             except InputError as error:  # The tracks are kept, for `report` to count later.

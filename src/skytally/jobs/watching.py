@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from skytally.boxes.detections import Detections
@@ -17,8 +16,9 @@ from skytally.errors import InputError
 from skytally.jobs.searching import Searcher
 from skytally.jobs.store import Done, Store
 from skytally.outputs.pictures import encode_jpeg, shrink
-from skytally.registration.steadying import Laid, Picture, Steadier
-from skytally.sources.recordings import Moment, Recording
+from skytally.registration.frame_pairs import Picture
+from skytally.registration.steadying import Laid, Steadier
+from skytally.sources.recordings import MIN_REPORTED_GAP_S, Moment, Recording
 from skytally.tracking.linking import Linker
 from skytally.tracking.observations import colours_of, observe, without_twins
 from skytally.tracking.result import FRAME, SAMPLE, Traffic
@@ -46,10 +46,12 @@ class Watch:
     recording: Recording
     searcher: Searcher
     store: Store | None = None  # for the boxes found, which are most of the work
+    steadier: Steadier = field(default_factory=Steadier)
     linker: Linker = field(default_factory=Linker)
 
     def __post_init__(self) -> None:
         self._frames, self._samples = bytearray(), bytearray()
+        self._passed_s: list[float] = []  # the times of frames that were blank or frozen
         self._backdrops: dict[int, bytes] = {}
         self._lengths_px = deque[float](maxlen=_LENGTHS_KEPT)
         self._class_names = list(self.searcher.detector.model.settings.class_names)
@@ -107,21 +109,18 @@ class Watch:
                 yield from oldest()
 
     def run(self, moments: Iterable[Moment], on_sample: Callable[[Look, Laid], None]) -> None:
-        steadier, linker, scene = Steadier(), self.linker, 0
-        last_grey: np.ndarray = np.zeros(0, np.uint8)
+        linker, scene, last = self.linker, 0, None
         for look in self._looks(moments):
-            moment, grey = look.moment, look.picture.grey
+            moment = look.moment
             # While things move, a picture that does not change at all is a frozen one.
-            is_frozen = (
-                grey.shape == last_grey.shape and cv2.norm(grey, last_grey, cv2.NORM_INF) < 12
-            )
-            if is_frozen and linker.sees_motion:
-                continue
-            if (laid := steadier.lay(look.picture, moment.time_s)) is None:
+            is_frozen = last and linker.sees_motion and look.picture.repeats(last)
+            laid = None if is_frozen else self.steadier.lay(look.picture, moment.time_s)
+            if laid is None:
+                self._passed_s.append(moment.time_s)
                 continue
             if laid.scene != scene:
                 linker.cut()
-            sample, scene, last_grey = len(self._samples) // SAMPLE.itemsize, laid.scene, grey
+            sample, scene, last = len(self._samples) // SAMPLE.itemsize, laid.scene, look.picture
             self._samples += np.array(
                 (moment.time_s, scene, linker.take, moment.size_px, laid.ground_from_frame), SAMPLE
             ).tobytes()
@@ -134,12 +133,14 @@ class Watch:
 
     def traffic(self, score: float) -> Traffic:
         """All that was seen, also by a run that was interrupted."""
-        recording, samples = self.recording, np.frombuffer(bytes(self._samples), SAMPLE)
-        self.linker.cut()
+        recording, samples = self.recording, np.frombuffer(bytearray(self._samples), SAMPLE)
+        frames = np.frombuffer(bytes(self._frames), FRAME)
+        if len(samples) > 1:  # It drops what was seen only once.
+            self.linker.cut()
         pieces = list(self.linker.pieces.values())
         self.linker.pieces.clear()
-        return Traffic(
-            frames=np.frombuffer(bytes(self._frames), FRAME),
+        traffic = Traffic(
+            frames=frames,
             samples=samples,
             tracks=tracks_from(pieces, samples["time_s"], self._class_names, score),
             class_names=self._class_names,
@@ -147,6 +148,20 @@ class Watch:
             failed=recording.failed,
             clock=recording.clock,
             is_timed=recording.is_timed,
-            gaps=recording.gaps,
+            gaps=self._gaps(samples["time_s"], frames["time_s"]),
             backdrops=self._backdrops,
         )
+        traffic.drop_overlays()
+        traffic.join_first_scene(self.steadier.rejoined)
+        return traffic
+
+    def _gaps(self, sampled_s: np.ndarray, frames_s: np.ndarray) -> list[tuple[float, float]]:
+        """Those with no frames, and those with nothing to see in them."""
+        ends_s = np.append(sampled_s, frames_s[-1:])
+        following, first = np.unique(np.searchsorted(sampled_s, self._passed_s), return_index=True)
+        blind = zip(
+            np.array(self._passed_s)[first].tolist(), ends_s[following].tolist(), strict=True
+        )
+        spans = [(from_s, to_s) for from_s, to_s in blind if to_s - from_s >= MIN_REPORTED_GAP_S]
+        outside = (g for g in self.recording.gaps if not any(a <= g[0] < b for a, b in spans))
+        return sorted([*spans, *outside])

@@ -18,6 +18,7 @@ from skytally.positioning.frames import Frame, ground_from_frame, heading_and_wi
 from skytally.positioning.position import HINTED_TILT_SIGMA_DEG, UNHINTED_TILT_SIGMA_DEG, Position
 
 HEADING_SIGMA_DEG, HEIGHT_SIGMA, SIZE_SIGMA, ASSUMED_LENS_SIGMA = 5.0, 0.05, 0.12, 0.2
+UNKNOWN_TILT_STRETCH = 0.2
 CENTRE_SIGMA = 0.05  # of a landmark's diameter
 # Landmarks agree while nothing is further from their joint answer than this many deviations.
 MAX_DEVIATIONS = 3.5
@@ -109,15 +110,17 @@ def fix_from_landmarks(
         return lon, lat, round(float(RADIUS_95_PER_SIGMA * np.sqrt(variance)), 2)
 
     lens_m = 0 if frame.has_lens else ASSUMED_LENS_SIGMA * abs(factor * middle)
-    lon, lat, error_m = place(0, float(np.hypot(tilt_m, lens_m)))
+    # An unknown tilt could put the camera anywhere, and stretches the ground about a landmark.
+    lon, lat, error_m = place(0, float(np.hypot(tilt_m, lens_m))) if is_level else (None,) * 3
+    stretch_m = 0 if is_level else UNKNOWN_TILT_STRETCH * abs(factor) * np.abs(seen - middle).min()
     position = Position(
         time_s,
         "fix",
         lon,
         lat,
-        round(abs(factor), 2) if frame.has_lens else None,
+        round(abs(factor), 2) if frame.has_lens and is_level else None,
         error_m,
-        *place(middle, 0),
+        *place(middle, stretch_m),
         heading_deg=round(heading_and_width(homography)[0] % 360, 2),
     )
     return Fix(position, lonlat[0], homography)

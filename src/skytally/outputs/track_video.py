@@ -83,7 +83,7 @@ def write_track_video(
                 x1, y1, x2, y2 = (one["xyxy"] * np.tile(zoom, 2)).astype(int).tolist()
                 colour = class_colour(traffic.tracks[one["track"] - 1].class_name)
                 cv2.rectangle(rgb, (x1, y1), (x2, y2), colour)
-                speed = f" {one['speed_kmh']:.0f} km/h" if one["speed_kmh"] >= 2 else ""
+                speed = f": {one['speed_kmh']:.0f} km/h" if one["speed_kmh"] >= 2 else ""
                 put_label(rgb, f"{one['track']}{speed}", (x1, y1 - 3), colour)
             while coming and coming[0].time_s <= time_s:
                 passed[coming.popleft()[2:4]] += 1

@@ -107,9 +107,13 @@ def _series(traffic: Traffic, tally: Tally) -> tuple[list[dict[str, Any]], list[
             ]
         ]
     ]
+    days = {(clock_text(traffic, one.from_s) or "")[:10] for one in bins}
+    first = 11 if len(days) == 1 else 0
     labels = [
         {
-            "label": (clock_text(traffic, one.from_s) or "")[11:19].removesuffix(":00")
+            "label": (clock_text(traffic, one.from_s) or "")[first:19]
+            .replace("T", " ")
+            .removesuffix(":00")
             or f"{one.from_s:g} s",
             "is_partial": one.is_partial,
         }
@@ -122,8 +126,8 @@ def write_traffic_page(
     folder: Path, traffic: Traffic, tally: Tally, summary: dict[str, Any]
 ) -> Path:
     shown = traffic.samples["scene"][list(traffic.backdrops)].tolist()
-    lengths = Counter(one for one in traffic.samples["scene"].tolist() if one in shown)
-    scenes = sorted(scene for scene, _ in lengths.most_common(MAX_SCENES))
+    busy = Counter(scene for scene in map(traffic.scene_of, traffic.tracks) if scene in shown)
+    scenes = sorted({0, *(scene for scene, _ in busy.most_common(MAX_SCENES))})
     turns = Counter[tuple[str, str]]()
     for one in tally.movements:
         turns[one.origin, one.destination] += one.vehicles

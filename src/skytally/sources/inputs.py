@@ -10,6 +10,8 @@ from skytally.errors import InputError
 
 # A folder that holds this file has only pictures that skytally drew, so searches pass it by.
 DRAWN_MARKER = ".skytally-output"
+ANNOTATED_VIDEO = "annotated.webm"
+UNREAD_PHOTO = "this kind of photo is not read; export it as JPEG"
 _UNREAD_PHOTOS = (".arw", ".avif", ".bmp", ".cr2", ".cr3", ".dng", ".heic", ".heif", ".nef")
 _URL = re.compile(
     r"((?:https?|rtsps?|rtmps?|udp|rtp|tcp|srt)://)([^/?#]*@)?([^?#]*)(.*)",
@@ -66,6 +68,8 @@ def _search(
             continue
         visited.add(real)
         folders[:] = sorted(name for name in folders if not _is_hidden(name))
+        if ANNOTATED_VIDEO in names and "tracks.zip" in names:  # A drawn copy of some footage.
+            names.remove(ANNOTATED_VIDEO)
         for name in sorted(names):
             if not _is_hidden(name) and Path(name).suffix.lower() in suffixes:
                 yield Path(parent, name)
@@ -73,7 +77,7 @@ def _search(
         for path in (Path(parent, name) for name in sorted(names) if not _is_hidden(name)):
             # A raw file beside its JPEG is a sidecar; alone, it is a photo that would be missed.
             if path.suffix.lower() in _UNREAD_PHOTOS and path.stem not in stems:
-                failed.append(InputError(path, "this kind of photo is not read; export it as JPEG"))
+                failed.append(InputError(path, UNREAD_PHOTO))
 
 
 def find_inputs(

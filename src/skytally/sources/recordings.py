@@ -78,6 +78,9 @@ class Recording:
             raise SkytallyError("a stream must be the only input")
         # Stills that a drone saved beside its videos are no part of them.
         self.sources = [one for one in self.sources if is_video(one)] or self.sources
+        names = [source.name for source in self.sources]
+        if names == sorted(names) or not all(map(is_video, self.sources)):  # as a folder lists them
+            self.sources = sorted(self.sources, key=_by_number)
         self._slot = -math.inf
 
     def moments(self, rate_hz: float, scratch: Path) -> Generator[Moment, None, None]:
@@ -139,7 +142,7 @@ class Recording:
         return np.arange(len(photos)) / (self.fps or ASSUMED_FPS)
 
     def _photos(self, scratch: Path) -> Iterator[Moment]:
-        sources, photos = sorted(self.sources, key=_by_number), {}
+        sources, photos = self.sources, {}
         for number, source in enumerate(sources):
             try:
                 photos[number] = open_photo(source, scratch)

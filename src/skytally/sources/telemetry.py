@@ -1,6 +1,7 @@
 """Give each frame of a video, or each photo, its reading from whichever log there is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from skytally.errors import InputError
@@ -29,6 +30,23 @@ def video_readings(log: Path, name: str, video: VideoFile) -> Callable[[int, flo
     if not series:
         raise InputError(log, f"has no readings for {Path(name).name}")
     return lambda number, time_s: series.at(number if is_by_frame else time_s)
+
+
+def recording_readings(log: Path, parts: Sequence[Input]) -> Callable[[int, float], Reading] | None:
+    """By the number and time in a recording of several files; None if the log is by file."""
+    if log.suffix.lower() == ".srt":
+        subtitles = read_subtitles(log)
+        return lambda _, time_s: subtitles.at(time_s)
+    table, frame_count, duration_s = FlightLog(log), 0, 0.0
+    for part in parts:
+        with suppress(InputError):  # Its own reading reports it.
+            video = VideoFile(part)
+            frame_count, duration_s = frame_count + video.frame_count, duration_s + video.duration_s
+    try:
+        series, is_by_frame = table.for_video("", duration_s, frame_count / max(duration_s, 1e-9))
+    except InputError:
+        return None
+    return (lambda n, time_s: series.at(n if is_by_frame else time_s)) if series else None
 
 
 def photo_readings(log: Path, names: list[str]) -> list[Reading]:

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from skytally.sources.inputs import Input
 
 VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".webm"}
 STREAM_TIMEOUT_MS = 5000
+_MAX_SKIPPED_PACKETS = 2000
 _RECONNECTIONS, _MAX_STRAY_S = 3, 10.0
 # Some containers state a length that is only an estimate.
 _MISSING_SHARE_IF_CUT, _MISSING_FRAMES_IF_CUT = 0.02, 3
@@ -66,6 +68,17 @@ def _open(source: Input) -> cv2.VideoCapture:
     return capture
 
 
+def _is_whole_matroska(path: Path) -> bool:
+    """Its stated length is that of its longest track, which may be the sound; so go by its size."""
+    with suppress(OSError, IndexError), path.open("rb") as file:
+        start = file.read(100)
+        if (at := start.find(b"\x18\x53\x80\x67") + 4) > 4:  # the Segment, and then its size
+            width = 9 - start[at].bit_length()
+            size = int.from_bytes(start[at : at + width]) & (2 ** (7 * width) - 1)
+            return at + width + size == path.stat().st_size
+    return False
+
+
 class VideoFile:
     def __init__(self, source: Input) -> None:
         self._name, self._capture = source.name, _open(source)
@@ -90,18 +103,24 @@ class VideoFile:
 
     def grabbed(self) -> Iterator[tuple[int, float]]:
         """Each frame's number and time. Raises `InputError` after the last of a cut-off file."""
-        number, time_s = 0, -self.step_s
-        while self._capture.grab():
+        number, time_s, is_damaged, skipped = 0, -self.step_s, False, 0
+        while skipped <= min(self.frame_count - number, _MAX_SKIPPED_PACKETS) or not skipped:
+            if not self._capture.grab():
+                skipped += 1
+                continue
             stamped_s = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
             time_s = stamped_s if stamped_s > time_s + 1e-5 else time_s + self.step_s
             yield number, time_s
-            number += 1
+            number, is_damaged, skipped = number + 1, is_damaged or bool(skipped), 0
         self._capture.release()
         missing = min(self.frame_count - number, (self.duration_s - time_s) * self._fps)
-        if not number or missing > max(
-            _MISSING_FRAMES_IF_CUT, _MISSING_SHARE_IF_CUT * self.frame_count
-        ):
+        is_short = missing > max(_MISSING_FRAMES_IF_CUT, _MISSING_SHARE_IF_CUT * self.frame_count)
+        if not number or (is_short and not _is_whole_matroska(Path(self._name))):
             raise InputError(self._name, f"cut off after {number} of {self.frame_count} frames")
+        if is_damaged:
+            raise InputError(
+                self._name, f"damaged: only {number} of {self.frame_count} frames could be read"
+            )
 
 
 def stream_frames(

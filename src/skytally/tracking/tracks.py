@@ -11,7 +11,8 @@ from skytally.tracking.observations import OBSERVATION, whole_centres
 from skytally.tracking.stitching import stitch
 
 SMOOTHING_S, LONG_GAP_S = 0.35, 2.0
-MIN_SIGHTINGS, MIN_STILL_S = 3, 1.0
+# What stands still must be seen for a while, unless it is surely a vehicle.
+MIN_SIGHTINGS, MIN_STILL_S, SURE_SCORE = 3, 1.0, 0.8
 # In its own lengths: what goes this far is moving, and so more surely a vehicle.
 MOVED_LENGTHS, MOVING_SCORE_SHARE = 1.5, 0.7
 _PARTIAL_WEIGHT = 0.02
@@ -112,7 +113,7 @@ def tracks_from(
             continue
         track = _track(len(tracks) + 1, rows, times_s, class_names)
         seen_s = sum(np.ptp(times_s[rows_of[number]["sample"]]) for number in chain)
-        is_lasting = seen_s >= min(MIN_STILL_S, np.ptp(times_s) / 2)
+        is_lasting = seen_s >= min(MIN_STILL_S, np.ptp(times_s) / 2) or track.score >= SURE_SCORE
         if track.score >= score * (MOVING_SCORE_SHARE if track.is_moving else 1) and (
             is_lasting or track.is_moving
         ):

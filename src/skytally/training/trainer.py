@@ -56,10 +56,12 @@ class Trainer:
     def resume(self, path: Path, identity: dict[str, Any]) -> None:
         stored, facts = load_tensors(path, "checkpoint")
         # A checkpoint is held only to what it recorded.
-        changed = [key for key in identity if facts["identity"].get(key, identity[key]) != identity[key]]
-        if changed:
-            reason = f"holds a run with other {' and '.join(changed)}; choose a new output folder"
-            raise InputError(path, reason)
+        changed = [
+            key for key in identity if facts["identity"].get(key, identity[key]) != identity[key]
+        ]
+        if changed or stored.keys() != self._tensors().keys():
+            other = " and ".join(changed) or "layers"
+            raise InputError(path, f"holds a run with other {other}; choose a new output folder")
         for name, tensor in self._tensors().items():
             tensor.copy_(stored[name])
         self.history = History(**facts["history"])

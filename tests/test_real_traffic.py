@@ -1,0 +1,77 @@
+"""Real traffic, filmed by a camera that turns a quarter and comes down by a third."""
+
+import numpy as np
+import pytest
+from junction import ffmpeg, totals
+from support import read_summary
+
+import skytally
+from skytally.geo.homography import mapped
+from skytally.outputs.track_archive import load_traffic
+
+LINES = {"upright": (320, 75, 320, 300), "level": (215, 175, 425, 175)}
+# Model-labelled, from the frames with the lines drawn on them and no boxes. A pickup that crosses
+# at the very end of the level line is left out.
+COUNTED = {
+    ("upright", "left"): 5,
+    ("upright", "right"): 5,
+    ("level", "left"): 3,
+    ("level", "right"): 4,
+}
+H264 = ("-preset", "ultrafast", "-crf", "14")
+
+
+def as_options(lines):
+    return [f"{name}:{','.join(map(str, ends))}" for name, ends in lines.items()]
+
+
+@pytest.fixture(scope="module")
+def video(data):
+    return data / "flights/junction.mp4"
+
+
+@pytest.fixture(scope="module")
+def whole(video, tmp_path_factory):
+    return skytally.track(video, tmp_path_factory.mktemp("whole"), lines=as_options(LINES))
+
+
+def test_the_counts_are_those_of_the_frames(whole):
+    assert sum(abs(totals(whole)[key] - count) for key, count in COUNTED.items()) <= 1
+
+
+def test_cut_into_three_files(tmp_path, video, whole):
+    for first, end in ((0, 140), (140, 301), (301, 436)):
+        part = f"trim=start_frame={first}:end_frame={end},setpts=PTS-STARTPTS"
+        ffmpeg("-i", video, "-vf", part, *H264, tmp_path / f"{first}.mp4")
+    result = skytally.track(tmp_path, tmp_path / "out", lines=as_options(LINES))
+    assert (totals(result), result.frame_count) == (totals(whole), 436)
+
+
+def test_played_backwards_the_directions_swap(tmp_path, video, whole):
+    last_from_first = np.linalg.inv(
+        load_traffic(whole.report.parent).samples["ground_from_frame"][-1]
+    )
+    lines = {
+        n: mapped(last_from_first, np.reshape(ends, (2, 2))).ravel() for n, ends in LINES.items()
+    }
+    backwards = ffmpeg("-i", video, "-vf", "reverse", *H264, tmp_path / "a.mp4")
+    counted = totals(skytally.track(backwards, tmp_path / "out", lines=as_options(lines)))
+    other = {"left": "right", "right": "left"}
+    assert {(name, other[way]): count for (name, way), count in counted.items()} == totals(whole)
+
+
+def test_a_fade_and_burnt_in_writing_change_nothing(tmp_path, video, whole):
+    words = (
+        "drawtext=text='2026-05-04 07.58.30 H 98.2m D 12.3m':x=8:y=8:fontsize=20:fontcolor=white"
+    )
+    changed = ffmpeg(
+        "-i", video, "-vf", f"fade=in:d=1,{words}:borderw=1", *H264, tmp_path / "a.mp4"
+    )
+    result = skytally.track(changed, tmp_path / "out", lines=as_options(LINES))
+    assert totals(result).total() == pytest.approx(totals(whole).total(), abs=1)
+    assert len(result.vehicles) < len(whole.vehicles) + 6
+
+
+def test_a_flight_over_trees_and_roofs_has_no_cut(tmp_path, data):
+    skytally.track(data / "flights/arroio/flight.mp4", tmp_path, end=15, report=False)
+    assert read_summary(tmp_path)["cuts_s"] == []

@@ -2,12 +2,13 @@
 
 import csv
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import fields
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from skytally import limits
 from skytally.errors import InputError
 from skytally.sources.readings import Reading, Series, checked
 from skytally.sources.subtitles import REACH_S
@@ -24,6 +25,9 @@ _AIRDATA = {
     "gimbal_pitch(degrees)": ("pitch_deg", 1.0),
     "gimbal_roll(degrees)": ("roll_deg", 1.0),
 }
+# Airdata has some fifty other columns, which would take most of the memory.
+_READ = {*_KEYS, *_PLAIN, *_AIRDATA, "isvideo", "isphoto"}
+_READ |= {name.rpartition("_")[0] for name in _PLAIN if "_" in name}
 _UNKNOWN = ("", "-", "n/a", "na", "nan", "null", "none")
 _MAX_LENGTH_MISMATCH_S = 3.0
 
@@ -39,7 +43,11 @@ def _name(text: str) -> str:
 
 def _rows(path: Path) -> list[_Row]:
     """From the first line that names a key column; a title above it is passed by."""
-    lines = path.read_text("utf-8-sig", "replace").splitlines()
+    lines = (
+        limits.TELEMETRY_BYTES.read_text(path).rstrip("\n").split("\n", limits.READINGS.most + 1)
+    )
+    limits.READINGS.check(path, len(lines) - 1)
+    limits.CSV_LINE.check(path, max(map(len, lines)))
     for start, line in enumerate(lines[:50]):
         for separator in ",;\t|":
             names = [
@@ -47,7 +55,8 @@ def _rows(path: Path) -> list[_Row]:
                 for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             ]
             if len(names) > 1 and _KEYS & set(names):
-                if twice := {n for n in names if names.count(n) > 1} & {*_KEYS, *_PLAIN, *_AIRDATA}:
+                repeated = {name for name, uses in Counter(names).items() if uses > 1}
+                if twice := repeated & {*_KEYS, *_PLAIN, *_AIRDATA}:
                     raise InputError(path, f"the column {min(twice)} is there twice")
                 table = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
                 rows = []
@@ -60,9 +69,8 @@ def _rows(path: Path) -> list[_Row]:
                             f"line {start + 1 + table.line_num} has more cells than the header",
                         )
                     if any(map(str.strip, cells)) and list(map(_name, cells)) != names:
-                        rows.append(
-                            _Row(start + 1 + table.line_num, dict(zip(names, cells, strict=False)))
-                        )
+                        own = {n: c for n, c in zip(names, cells, strict=False) if n in _READ}
+                        rows.append(_Row(start + 1 + table.line_num, own))
                 return rows
     raise InputError(
         path, "has no header with `frame` or `file`, and is not an Airdata log in UTF-8"

@@ -92,7 +92,9 @@ def lens_from_tags(
     choices = (
         _calibration(xmp, size_px, full_width_px, px_per_mm),
         plain_lens(size_px, focal_mm * px_per_mm) if focal_mm and px_per_mm else None,
-        lens_from_field_of_view(size_px, across_deg) if across_deg else None,
+        lens_from_field_of_view(size_px, across_deg)
+        if across_deg and across_deg > _FIELD_OF_VIEW_DEG[0]
+        else None,
         rough,
     )
     lens = next((one for one in choices if one and _is_credible(one, rough)), None)

@@ -1,5 +1,6 @@
 """Decode photos to 8-bit RGB, the way a viewer shows them."""
 
+import io
 import math
 import struct
 import warnings
@@ -14,6 +15,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 
+from skytally import limits
 from skytally.errors import InputError
 from skytally.sources.inputs import Input
 from skytally.sources.levels import Stretch
@@ -32,12 +34,31 @@ warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlu
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
+class _PhotoFile(io.BufferedReader):
+    """Pillow reads every tag as it opens a file, so their size is checked as they arrive."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(io.FileIO(path))
+        self._path, self._header_bytes = path, 0
+        self.is_in_header = not self.peek(4).startswith(b"RIFF")  # A WebP is read whole.
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        content = super().read(size)
+        if self.is_in_header:
+            self._header_bytes += len(content)
+            limits.PHOTO_HEADER_BYTES.check(self._path, self._header_bytes)
+        return content
+
+
 @contextmanager
 def opened_photo(path: Path) -> Iterator[ImageFile]:
     """Yield the photo with only its header read; any fault in it becomes an `InputError`."""
     try:
         # Given a path, Pillow maps some TIFFs into memory, and then turns them wrongly.
-        with path.open("rb") as file, Image.open(file, formats=_FORMATS) as photo:
+        with _PhotoFile(path) as file, Image.open(file, formats=_FORMATS) as photo:
+            file.is_in_header = False
+            for tags in map(photo.info.get, ("exif", "xmp")):
+                limits.TAG_BYTES.check(path, len(tags) if isinstance(tags, bytes) else 0)
             if photo.width * photo.height > MAX_PHOTO_PIXELS:
                 raise InputError(path, _TOO_LARGE)
             yield photo

@@ -4,12 +4,15 @@ import re
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from skytally import limits
 from skytally.errors import InputError
 from skytally.sources.readings import Reading, Series, checked
 
 REACH_S = 1.5
 _NUMBER = r"([-+]?\d+(?:\.\d+)?)"
-_CUE_START = re.compile(r"(\d+):(\d\d):(\d\d)[,.](\d+)\s*-->")
+_CUE_START = re.compile(r"(?<!\d)(\d{1,6}):(\d\d):(\d\d)[,.](\d++)\s*+-->")
+# Possessive, or a run of blank lines would take time by the square of its length.
+_CUE_NUMBER = re.compile(r"^[^\S\n]*+\d++[^\S\n]*+\n(?=\s*+\d++[-:.])", re.MULTILINE)
 _CLOCK = re.compile(r"(\d{4})[-.](\d\d?)[-.](\d\d?) (\d\d):(\d\d):(\d\d)(?:[,.](\d{3}))?")
 _GPS = re.compile(rf"GPS ?\( ?{_NUMBER}, ?{_NUMBER}(?:, ?[^,)]*?(M)?)?\)")
 _GIMBAL = re.compile(rf"G\.PRY ?\({_NUMBER}\W*?, ?{_NUMBER}\W*?, ?{_NUMBER}")
@@ -73,8 +76,9 @@ def first_clock(path: Path) -> datetime | None:
 
 def read_subtitles(path: Path) -> Series:
     """By seconds into the video."""
-    text = path.read_text("utf-8-sig", "replace")
-    cues = re.split(r"^\s*\d+\s*\n(?=\s*\d+[-:.])", text, flags=re.MULTILINE)
+    text = limits.TELEMETRY_BYTES.read_text(path)
+    cues = _CUE_NUMBER.split(text, limits.READINGS.most + 1)
+    limits.READINGS.check(path, len(cues) - 1)
     has_cue_times = bool(_CUE_START.search(text))
     try:
         timed = [

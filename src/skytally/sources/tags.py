@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL.ExifTags import GPS, IFD, Base
 
+from skytally import limits
 from skytally.geo.attitude import from_airframe, from_gimbal
 from skytally.geo.lens import Lens
 from skytally.sources.lens_tags import exif_number, lens_from_tags
@@ -126,7 +127,9 @@ def read_tags(path: Path) -> Tags:
         if photo.format == "TIFF" and orientation > 4:
             size_px = size_px[::-1]  # Pillow gives a TIFF's size as shown.
         make = str(main.get(Base.Make, "")).lower()
-    xmp = Xmp(packet if isinstance(packet, bytes) else b"")
+    packet = packet if isinstance(packet, bytes) else b""
+    limits.XML_TAGS.check(path, packet.count(b"<"))
+    xmp = Xmp(packet)
     lens, doubtful_zoom = lens_from_tags(exif, xmp, size_px, orientation)
     enu_from_camera, has_gimbal = _attitude(xmp, make)
     return Tags(

@@ -9,6 +9,7 @@ from defusedxml import ElementTree
 # Makers reuse names such as Yaw with other meanings, so each key starts with its namespace's.
 _FAMILIES = ("pix4d", "sensefly", "skydio", "parrot", "exif")
 _MAX_DEPTH = 12
+_MAX_KEY_LENGTH = 200  # Each child repeats its parent's key.
 
 
 def _split(tag: str) -> tuple[str, str]:
@@ -23,6 +24,8 @@ def _walk(element: Element, key: str, depth: int) -> Iterator[tuple[str, str]]:
         family, name = _split(tag)
         return (f"{key}.{name}" if key else family + name) if name else key
 
+    if len(key) > _MAX_KEY_LENGTH:
+        return
     if element.text and element.text.strip():
         yield key, element.text.strip()
     yield from ((below(tag), text) for tag, text in element.attrib.items() if _split(tag)[1])

@@ -92,6 +92,37 @@ def test_weights_of_the_wrong_length_and_unknown_layers(tmp_path):
         skytally.convert_darknet(cfg, weights, tmp_path / "a.onnx")
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("width=416", "width=0", r"line 1, \[net\]: width=0 must be from 1"),
+        ("stride=1", "stride=0", r"line 4, \[convolutional\]: stride=0 must be from 1"),
+        ("size=2", "size=0", r"line 11, \[maxpool\]: size=0 must be from 1"),
+        ("stride=2", "stride=two", r"line 11, \[maxpool\]: stride=two is not a whole number"),
+        ("width=416", "width=400", r"line \d+, \[reorg\]: it needs even sides"),
+    ],
+)
+def test_a_network_that_cannot_run_is_refused_by_its_line(tmp_path, old, new, cause):
+    sections = yolov2(1, width=0.1)
+    cfg, weights = save(tmp_path, sections, Darknet(sections))
+    cfg.write_text(cfg.read_text().replace(old, new, 1))
+    with pytest.raises(skytally.InputError, match=rf"a\.cfg: {cause}"):
+        skytally.convert_darknet(cfg, weights, tmp_path / "a.onnx")
+
+
+@pytest.mark.parametrize(
+    ("place", "number", "layer"), [(0, np.nan, 1), (12, -1, 1), (-1, np.inf, 23)]
+)
+def test_weights_that_would_give_nan_are_refused(tmp_path, place, number, layer):
+    sections = yolov2(1, width=0.1)
+    cfg, weights = save(tmp_path, sections, Darknet(sections))
+    numbers = np.fromfile(weights, "<f4")
+    numbers[5:][place] = number
+    numbers.tofile(weights)
+    with pytest.raises(skytally.InputError, match=rf"a\.weights: convolution {layer} of 23 holds"):
+        skytally.convert_darknet(cfg, weights, tmp_path / "a.onnx")
+
+
 def test_a_converted_model_finds_real_cars(tmp_path, data, command):
     model = [data / f"darknet/DroNet_car.{suffix}" for suffix in ("cfg", "weights")]
     assert command("convert", *model, "-o", "a.onnx", "--names", "car").returncode == 0

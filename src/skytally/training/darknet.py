@@ -1,15 +1,19 @@
 """A Darknet network from its sections, with the weights of a `.weights` file."""
 
+import math
 import struct
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from skytally import limits
 from skytally.errors import InputError
 from skytally.training.darknet_files import Section
 
@@ -23,7 +27,7 @@ _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
 }
 # Later forks add these, and ignoring one would give wrong boxes rather than an error.
 _UNSUPPORTED = {"new_coords": "0", "dilation": "1", "antialiasing": "0", "tree": "", "coords": "4"}
-_MAX_FILTERS = 16_384
+_MAX_FILTERS, _MAX_SIDE_PX, _MAX_WINDOW = 16_384, 16_384, 31
 
 
 class Head(nn.Module):
@@ -32,12 +36,20 @@ class Head(nn.Module):
     def __init__(self, section: Section, channels: int, stride_px: float) -> None:
         super().__init__()
         self.kind, self.stride_px = section.kind, stride_px
-        self.class_count = section.integer("classes")
+        self.class_count = section.within("classes", 1, limits.CLASSES.most)
         self.is_softmax = section.kind == "region" and bool(section.integer("softmax", 0))
-        self.centre_gain = float(section.options.get("scale_x_y", 1))
-        anchors = torch.tensor(section.numbers("anchors")).reshape(-1, 2)
+        self.centre_gain = (
+            section.numbers("scale_x_y")[0] if "scale_x_y" in section.options else 1.0
+        )
+        sides = section.numbers("anchors")
+        if len(sides) % 2 or min(sides) < 0 or max(sides) > _MAX_SIDE_PX:
+            raise ValueError(f"anchors must be pairs of sizes from 0 to {_MAX_SIDE_PX}")
+        anchors = torch.tensor(sides).reshape(-1, 2)
         if "mask" in section.options:
-            anchors = anchors[[int(number) for number in section.numbers("mask")]]
+            mask = section.numbers("mask")
+            if any(number not in range(len(anchors)) for number in mask):
+                raise ValueError(f"mask must choose among its {len(anchors)} anchors, from 0")
+            anchors = anchors[[int(number) for number in mask]]
         self.anchors_px = anchors * (stride_px if section.kind == "region" else 1)
         if channels != len(anchors) * (5 + self.class_count):
             raise ValueError(f"{len(anchors)} anchors of its classes do not fit {channels} filters")
@@ -76,23 +88,101 @@ class Reorg(nn.Module):
         return parts.reshape(batch, 4 * channels, rows // 2, columns // 2)
 
 
+class _Shape(NamedTuple):
+    """Of a layer's output."""
+
+    channels: int
+    stride_px: float
+    size: tuple[int, ...]  # columns and rows
+    parameter_count: int = 0
+
+    @property
+    def value_count(self) -> int:
+        return self.channels * math.prod(self.size)
+
+
+def _padding(section: Section, size: int) -> int:
+    return size // 2 if section.integer("pad", 0) else section.within("padding", 0, _MAX_WINDOW, 0)
+
+
+def _rows_read(section: Section, here: int) -> list[int]:
+    """Which outputs a layer takes. The image is the first."""
+    key = {"route": "layers", "shortcut": "from"}.get(section.kind)
+    named = section.numbers(key) if key else []
+    rows = [int(here + n if n < 0 else n) + 1 for n in named] + [here] * (section.kind != "route")
+    if not all(0 <= row <= here for row in rows):
+        raise ValueError("it refers to a layer that is not before it")
+    return rows
+
+
+def _shape_after(section: Section, inputs: list[_Shape]) -> _Shape:
+    """Worked out without torch, so that a network is checked before any of it is allocated."""
+    for key, default in _UNSUPPORTED.items():
+        if section.options.get(key, default) != default:
+            raise ValueError(f"{key}={section.options[key]} is not supported")
+    kind, (channels, stride_px, size, _) = section.kind, inputs[0]
+    step = section.within("stride", 1, _MAX_WINDOW, 2 if kind == "upsample" else 1)
+    groups = section.within("groups", 1, _MAX_FILTERS, 1)
+    if other := next((one.size for one in inputs if one.size != size), None):
+        raise ValueError(f"it joins layers of sizes {size} and {other}; check width and height")
+    if stride_px > _MAX_SIDE_PX:
+        raise ValueError(f"the strides before it come to more than {_MAX_SIDE_PX} pixels")
+    if any(one.channels % groups for one in inputs):
+        raise ValueError(f"groups={groups} does not divide its input's channels")
+    if kind == "convolutional":
+        filters = section.within("filters", 1, _MAX_FILTERS)
+        window = section.within("size", 1, _MAX_WINDOW, 1)
+        size = tuple((side + 2 * _padding(section, window) - window) // step + 1 for side in size)
+        if min(size) < 1:
+            raise ValueError(f"size={window} is larger than its input; check width and height")
+        return _Shape(
+            filters, stride_px * step, size, filters * (channels // groups * window**2 + 4)
+        )
+    if kind == "maxpool":
+        return _Shape(channels, stride_px * step, tuple(-(-side // step) for side in size))
+    if kind == "upsample":
+        return _Shape(channels, stride_px / step, tuple(side * step for side in size))
+    if kind == "reorg" and step == 2:
+        if channels % 4 or any(side % 2 for side in size):
+            raise ValueError(
+                f"it needs even sides and channels in fours, not {size} and {channels}"
+            )
+        return _Shape(4 * channels, 2 * stride_px, tuple(side // 2 for side in size))
+    if kind == "route":
+        section.within("group_id", 0, groups - 1, 0)
+        return _Shape(sum(one.channels for one in inputs) // groups, stride_px, size)
+    if kind not in ("shortcut", "region", "yolo"):
+        raise ValueError("this kind of layer is not supported")
+    if any(one.channels != channels for one in inputs):
+        raise ValueError("it adds layers with different numbers of channels")
+    return _Shape(channels, stride_px, size)
+
+
+@contextmanager
+def _naming(source: str, section: Section) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, ValueError, IndexError, RuntimeError) as error:
+        cause = f"it needs {error}" if isinstance(error, KeyError) else error
+        raise InputError(source, f"line {section.line}, [{section.kind}]: {cause}") from error
+
+
+def _activation(section: Section, default: str) -> nn.Module:
+    if (name := section.options.get("activation", default)) not in _ACTIVATIONS:
+        raise ValueError(f"activation={name} is not supported")
+    return _ACTIVATIONS[name]()
+
+
 def _convolution(section: Section, inputs: int) -> nn.Sequential:
     filters, size = section.integer("filters"), section.integer("size", 1)
-    activation, has_norm = (
-        section.options.get("activation", "logistic"),
-        section.integer("batch_normalize", 0),
-    )
-    if activation not in _ACTIVATIONS or not (0 < filters <= _MAX_FILTERS and 0 < size < 32):
-        raise ValueError(
-            f"{filters} filters of size {size} with activation {activation} are not supported"
-        )
-    padding = size // 2 if section.integer("pad", 0) else section.integer("padding", 0)
+    has_norm = section.integer("batch_normalize", 0)
+    padding = _padding(section, size)
     stride, groups = section.integer("stride", 1), section.integer("groups", 1)
     convolution = nn.Conv2d(
         inputs, filters, size, stride, padding, groups=groups, bias=not has_norm
     )
     norm = nn.BatchNorm2d(filters, eps=1e-6) if has_norm else nn.Identity()
-    return nn.Sequential(convolution, norm, _ACTIVATIONS[activation]())
+    return nn.Sequential(convolution, norm, _activation(section, "logistic"))
 
 
 @torch.no_grad()
@@ -110,20 +200,26 @@ class Darknet(nn.Module):
         super().__init__()
         self.layers, self._sections = nn.ModuleList(), sections[1:]
         self._reads: list[list[int]] = []
-        self._shapes: list[tuple[int, float]] = [
-            (3, 1)
-        ]  # channels and stride; the image's come first
-        for number, section in enumerate(sections):
-            try:
-                if number:
-                    self._add(section)
-                else:
-                    self.size_px = section.integer("width"), section.integer("height")
-            except (KeyError, ValueError, IndexError, RuntimeError) as error:
-                cause = f"it needs {error}" if isinstance(error, KeyError) else error
-                raise InputError(
-                    source, f"line {section.line}, [{section.kind}]: {cause}"
-                ) from error
+        limits.LAYERS.check(source, len(self._sections))
+        with _naming(source, net := sections[0]):
+            self.size_px = (
+                net.within("width", 1, _MAX_SIDE_PX),
+                net.within("height", 1, _MAX_SIDE_PX),
+            )
+            if net.integer("channels", 3) != 3:
+                raise ValueError("only networks with channels=3 are supported")
+        self._shapes = [_Shape(3, 1, self.size_px)]  # The image's comes first.
+        for here, section in enumerate(self._sections):
+            with _naming(source, section):
+                self._reads.append(rows := _rows_read(section, here))
+                self._shapes.append(_shape_after(section, [self._shapes[row] for row in rows]))
+            # Checked on the way, since sizes that keep doubling would overflow.
+            limits.FEATURE_VALUES.check(source, self._shapes[-1].value_count)
+        limits.PARAMETERS.check(source, sum(one.parameter_count for one in self._shapes))
+        limits.FEATURE_VALUES.check(source, sum(one.value_count for one in self._shapes))
+        for section, rows in zip(self._sections, self._reads, strict=True):
+            with _naming(source, section):
+                self.layers.append(self._layer(section, self._shapes[rows[0]]))
         self._pool_before_activating()
 
     def _pool_before_activating(self) -> None:
@@ -135,55 +231,29 @@ class Darknet(nn.Module):
                 self.layers[number] = nn.Sequential(layer, nn.LeakyReLU(0.1))
                 before[-1] = nn.Identity()  # type: ignore[operator]
 
-    def _add(self, section: Section) -> None:
-        for key, default in _UNSUPPORTED.items():
-            if section.options.get(key, default) != default:
-                raise ValueError(f"{key}={section.options[key]} is not supported")
-        kind, here = section.kind, len(self.layers)
-        named = (
-            section.numbers("layers" if kind == "route" else "from")
-            if kind in ("route", "shortcut")
-            else []
-        )
-        reads = [int(here + n if n < 0 else n) + 1 for n in named] + [here] * (kind != "route")
-        if not all(0 <= row <= here for row in reads):
-            raise ValueError("it refers to a layer that is not before it")
-        (channels, stride), step = self._shapes[reads[0]], section.integer("stride", 1)
-        layer: nn.Module = nn.Identity()
+    def _layer(self, section: Section, before: _Shape) -> nn.Module:
+        kind = section.kind
         if kind == "convolutional":
-            layer, channels, stride = (
-                _convolution(section, channels),
-                section.integer("filters"),
-                stride * step,
-            )
-        elif kind == "maxpool":
-            size = section.integer("size", step)
-            layer, stride = nn.MaxPool2d(size, step, ceil_mode=size == step == 2), stride * step
-            if not size == step == 2:  # There rounding up does what padding would, without a copy.
-                pad = nn.ConstantPad2d(((size - 1) // 2, size // 2) * 2, -torch.inf)
-                layer = nn.Sequential(pad, layer)
-        elif kind == "upsample":
-            layer, stride = (
-                nn.Upsample(scale_factor=section.integer("stride", 2)),
-                stride / section.integer("stride", 2),
-            )
-        elif kind == "reorg" and step == 2:
-            layer, channels, stride = Reorg(), 4 * channels, 2 * stride
-        elif kind == "route":
-            channels = sum(self._shapes[row][0] for row in reads) // section.integer("groups", 1)
-        elif kind == "shortcut":
-            layer = _ACTIVATIONS[section.options.get("activation", "linear")]()
-        elif kind in ("region", "yolo"):
-            layer = Head(section, channels, stride)
-            _expect_background(self.layers[-1], len(layer.anchors_px))
-        else:
-            raise ValueError("this kind of layer is not supported")
-        self.layers.append(layer)
-        self._reads.append(reads)
-        self._shapes.append((channels, stride))
+            return _convolution(section, before.channels)
+        if kind == "maxpool":
+            step = section.integer("stride", 1)
+            size = section.within("size", 1, _MAX_WINDOW, step)
+            if size == step == 2:  # There rounding up does what padding would, without a copy.
+                return nn.MaxPool2d(size, step, ceil_mode=True)
+            pad = nn.ConstantPad2d(((size - 1) // 2, size // 2) * 2, -torch.inf)
+            return nn.Sequential(pad, nn.MaxPool2d(size, step))
+        if kind == "upsample":
+            return nn.Upsample(scale_factor=section.integer("stride", 2))
+        if kind == "shortcut":
+            return _activation(section, "linear")
+        if kind in ("region", "yolo"):
+            head = Head(section, before.channels, before.stride_px)
+            _expect_background(self.layers[-1], len(head.anchors_px))
+            return head
+        return Reorg() if kind == "reorg" else nn.Identity()
 
     def channels_after(self, layer_count: int) -> int:
-        return self._shapes[layer_count][0]
+        return self._shapes[layer_count].channels
 
     def run(
         self, images: Tensor, layer_count: int | None = None
@@ -221,13 +291,12 @@ class Darknet(nn.Module):
     @torch.no_grad()
     def load_weights(self, path: Path, may_be_partial: bool = False) -> None:
         """A partial file, such as a backbone's, must end where a layer does."""
-        try:
-            content = path.read_bytes()
-        except OSError as error:
-            raise InputError.from_os(path, error) from error
+        content = limits.WEIGHTS_BYTES.read_bytes(path)
         major, minor = struct.unpack("<2i", content[:8].ljust(8))
         header_bytes = 20 if 10 * major + minor >= 2 else 16
         ends = np.cumsum([sum(tensor.numel() for tensor in own) for own in self.stored_tensors()])
+        if not len(ends):
+            raise InputError(path, "the network has no convolution to take its numbers")
         count = (len(content) - header_bytes) / 4
         if count != ends[-1] and not (may_be_partial and count in ends):
             layer = int(np.searchsorted(ends, count))
@@ -241,9 +310,12 @@ class Darknet(nn.Module):
                 f"the network needs {ends[-1]} numbers; this file {place} ({max(count, 0):.0f})",
             )
         numbers, start = np.frombuffer(content, "<f4", offset=header_bytes), 0
-        for tensor in (tensor for own in self.stored_tensors() for tensor in own):
-            if start < count:
-                tensor.copy_(
-                    torch.tensor(numbers[start : start + tensor.numel()]).reshape(tensor.shape)
-                )
-            start += tensor.numel()
+        for layer, own in enumerate(islice(self.stored_tensors(), (ends <= count).sum()), 1):
+            for tensor in own:
+                values = numbers[start : start + tensor.numel()]
+                is_variance = len(own) == 5 and tensor is own[3]
+                if not np.isfinite(values).all() or (is_variance and values.min() < 0):
+                    place = f"convolution {layer} of {len(ends)}"
+                    raise InputError(path, f"{place} holds NaN, infinity or a negative variance")
+                tensor.copy_(torch.tensor(values).reshape(tensor.shape))
+                start += tensor.numel()

@@ -1,8 +1,10 @@
 """Darknet's `.cfg` files."""
 
+import math
 from pathlib import Path
 from typing import NamedTuple
 
+from skytally import limits
 from skytally.errors import InputError
 
 
@@ -12,18 +14,27 @@ class Section(NamedTuple):
     line: int = 0
 
     def integer(self, key: str, default: int | None = None) -> int:
-        return int(self.options[key] if default is None else self.options.get(key, default))
+        text = self.options[key] if default is None else self.options.get(key, default)
+        try:
+            return int(text)
+        except ValueError:
+            raise ValueError(f"{key}={text} is not a whole number") from None
+
+    def within(self, key: str, lowest: int, highest: int, default: int | None = None) -> int:
+        if not lowest <= (number := self.integer(key, default)) <= highest:
+            raise ValueError(f"{key}={number} must be from {lowest} to {highest}")
+        return number
 
     def numbers(self, key: str) -> list[float]:
-        return [float(part) for part in self.options[key].split(",") if part.strip()]
+        numbers = [float(part) for part in self.options[key].split(",") if part.strip()]
+        if not numbers or not all(map(math.isfinite, numbers)):
+            raise ValueError(f"{key} must be one or more finite numbers")
+        return numbers
 
 
 def read_cfg(path: Path) -> list[Section]:
     """`[net]`, and then one section for each layer."""
-    try:
-        lines = path.read_text("utf-8-sig", "replace").splitlines()
-    except OSError as error:
-        raise InputError.from_os(path, error) from error
+    lines = limits.SETTINGS_BYTES.read_text(path).split("\n")
     sections: list[Section] = []
     for number, line in enumerate(lines, 1):
         text = line.partition("#")[0].strip()

@@ -3,7 +3,7 @@
 import secrets
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -11,8 +11,8 @@ from pathlib import Path
 from skytally.errors import InputError, SkytallyError
 from skytally.jobs.extras import needing
 from skytally.jobs.paths import PathArgument
-from skytally.labels.dataset import LabelSet
-from skytally.labels.reading import read_labels, with_classes
+from skytally.labels.dataset import LabelSet, declared_names
+from skytally.labels.reading import new_names, read_labels, with_classes
 from skytally.labels.writing import WRITERS, write_labels
 from skytally.ledger import DRAFT_PREFIX
 from skytally.sources.inputs import DRAWN_MARKER
@@ -53,8 +53,7 @@ def convert_darknet(
     return ConvertResult([Path(output)], [])
 
 
-def export_labels(folder: Path, labels: LabelSet, kind: str) -> ConvertResult:
-    """Whole or not at all. A folder that is there may hold corrections, so the name is numbered."""
+def _with_sizes(labels: LabelSet) -> LabelSet:
     images, failed = [], list(labels.failed)
     for image in labels.images:
         try:
@@ -62,18 +61,39 @@ def export_labels(folder: Path, labels: LabelSet, kind: str) -> ConvertResult:
                 images.append(replace(image, size_px=shown_size_px(photo)))
         except InputError as error:
             failed.append(error)
-    if not images:
-        return ConvertResult([], failed)
-    draft = folder.with_name(f"{DRAFT_PREFIX}{secrets.token_hex(6)}")
-    try:
-        write_labels(draft, replace(labels, images=images), kind)
-        (draft / DRAWN_MARKER).touch()
-        names = (folder.with_name(f"{folder.name}-{n}") if n > 1 else folder for n in count(1))
-        return ConvertResult(
-            [draft.rename(next(name for name in names if not name.exists()))], failed
-        )
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    return replace(labels, images=images, failed=failed)
+
+
+def _free_folders(stem: Path, splits: Sequence[str]) -> dict[str, Path]:
+    """A folder that is there may hold corrections, so the names are numbered, all alike."""
+    choices = (
+        {s: stem.with_name("-".join(filter(None, (stem.name, s, number)))) for s in splits}
+        for number in (str(n) if n > 1 else "" for n in count(1))
+    )
+    return next(one for one in choices if not any(map(Path.exists, one.values())))
+
+
+def _export_splits(stem: Path, sets: Mapping[str, LabelSet], kind: str) -> ConvertResult:
+    """Each folder is written whole or not at all."""
+    sets = {split: _with_sizes(one) for split, one in sets.items()}
+    folders = _free_folders(stem, [split for split, one in sets.items() if one.images])
+    for split, folder in folders.items():
+        images_by_split = {
+            other or "train": "images" if other == split else f"../{place.name}/images"
+            for other, place in folders.items()
+        }
+        draft = folder.with_name(f"{DRAFT_PREFIX}{secrets.token_hex(6)}")
+        try:
+            write_labels(draft, sets[split], kind, images_by_split)
+            (draft / DRAWN_MARKER).touch()
+            draft.rename(folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    return ConvertResult([*folders.values()], [e for one in sets.values() for e in one.failed])
+
+
+def export_labels(folder: Path, labels: LabelSet, kind: str) -> ConvertResult:
+    return _export_splits(folder, {"": labels}, kind)
 
 
 def convert_labels(
@@ -89,11 +109,8 @@ def convert_labels(
         raise SkytallyError(f"the format must be one of {', '.join(WRITERS)}, not {format}")
     with tempfile.TemporaryDirectory() as scratch:
         sets = read_labels(Path(labels), Path(images) if images else None, Path(scratch))
-        pairs = zip(sets, with_classes(list(sets.values()), classes), strict=True)
-        results = [
-            export_labels(Path(output, f"{format}-{split}".rstrip("-")), one, format)
-            for split, one in pairs
-        ]
-    return ConvertResult(
-        [p for one in results for p in one.written], [e for one in results for e in one.failed]
-    )
+        chosen = with_classes(list(sets.values()), classes)
+        kept = new_names(classes or "").values()
+        names = [name for name in declared_names(chosen) if not kept or name in kept]
+        numbered = (replace(one, class_by_id=dict(enumerate(names))) for one in chosen)
+        return _export_splits(Path(output, format), dict(zip(sets, numbered, strict=True)), format)

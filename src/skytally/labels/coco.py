@@ -11,24 +11,29 @@ from typing import Any
 
 import numpy as np
 
+from skytally import limits
 from skytally.boxes.detections import Detections
 from skytally.boxes.oriented import corners_from_xyxy, oriented_from_corners
 from skytally.errors import InputError
-from skytally.labels.dataset import LabelledImage, LabelSet
+from skytally.labels.dataset import LabelledImage, LabelSet, is_ignored
+from skytally.labels.marks import check_coordinates
 
 
 @contextmanager
 def _parsed_json(path: Path, kind: str) -> Iterator[Any]:
     """Yield the file's content; a fault met while reading it becomes an `InputError`."""
+    content = limits.COCO_BYTES.read_bytes(path)
+    limits.SET_LABELS.check(path, content.count(b'"bbox"'))
+    limits.check_json(path, content)
     try:
-        yield json.loads(path.read_bytes())
+        yield json.loads(content)
     except InputError:
         raise
     except OSError as error:
         raise InputError.from_os(path, error) from error
     except KeyError as error:
         raise InputError(path, f"not a usable {kind}: the key {error} is missing") from error
-    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise InputError(path, f"not a usable {kind}: {error}") from error
 
 
@@ -40,18 +45,21 @@ def _xyxy(records: list[dict[str, Any]]) -> np.ndarray:
     wrong = ~np.isfinite(xywh).all(1) | (xywh[:, 2:] < 0).any(1)
     if wrong.any():
         raise ValueError(f"bbox {xywh[wrong][0].tolist()} has a negative or missing number")
+    check_coordinates([np.abs(xywh).max(initial=0)])
     return np.hstack((xywh[:, :2], xywh[:, :2] + xywh[:, 2:]))
 
 
 def _corners(annotation: dict[str, Any]) -> np.ndarray:
     polygons = annotation.get("segmentation")
     if isinstance(polygons, list) and len(polygons) == 1 and len(polygons[0]) == 8:
-        return np.array(polygons[0], float).reshape(4, 2)
+        corners = np.array(polygons[0], float).reshape(4, 2)
+        check_coordinates(np.nan_to_num(corners).flat)
+        return corners
     return np.full((4, 2), np.nan)
 
 
-def _is_region(annotation: dict[str, Any]) -> bool:
-    return bool(int(annotation.get("iscrowd") or 0))
+def _is_region(annotation: dict[str, Any], names: dict[int, str]) -> bool:
+    return bool(int(annotation.get("iscrowd") or 0)) or is_ignored(names[annotation["category_id"]])
 
 
 def _image_folder(path: Path, file_names: list[str]) -> Path:
@@ -80,7 +88,7 @@ def _without_upright_outlines(images: list[LabelledImage]) -> list[LabelledImage
 def _image(
     record: dict[str, Any], annotations: list[dict[str, Any]], names: dict[int, str], folder: Path
 ) -> LabelledImage:
-    boxes = [one for one in annotations if not _is_region(one)]
+    boxes = [one for one in annotations if not _is_region(one, names)]
     path = folder / record["file_name"].replace("\\", "/")
     has_size = record.get("width") and record.get("height")
     return LabelledImage(
@@ -92,7 +100,7 @@ def _image(
         xyxy=_xyxy(boxes),
         corners=np.array([_corners(box) for box in boxes]).reshape(-1, 4, 2),
         class_name=np.array([names[box["category_id"]] for box in boxes], str),
-        ignored_xyxy=_xyxy([one for one in annotations if _is_region(one)]),
+        ignored_xyxy=_xyxy([one for one in annotations if _is_region(one, names)]),
     )
 
 
@@ -111,6 +119,14 @@ def _by_image(
     return by_image
 
 
+def is_coco(path: Path) -> bool:
+    """Tools leave other JSON files among labels, such as Label Studio's notes.json."""
+    if path.suffix.lower() != ".json":
+        return False
+    content = limits.COCO_BYTES.read_bytes(path)
+    return b'"images"' in content and b'"annotations"' in content
+
+
 def read_coco(path: Path, image_folder: Path | None = None) -> LabelSet:
     """Read a COCO label file."""
     with _parsed_json(path, "COCO label file") as content:
@@ -119,12 +135,14 @@ def read_coco(path: Path, image_folder: Path | None = None) -> LabelSet:
         names = {
             one["id"]: str(one["name"]).strip("\0 \t").lower() for one in content["categories"]
         }
+        limits.CLASSES.check(path, len(names))
         image_ids = {record["id"] for record in content["images"]}
         if len(image_ids) < len(content["images"]):
             raise InputError(path, "two images have the same id")
         if not image_ids:
             raise InputError(path, "it lists no images")
         by_image = _by_image(content["annotations"], image_ids, names)
+        limits.IMAGE_LABELS.check(path, max(map(len, by_image.values()), default=0))
         folder = image_folder or _image_folder(
             path, [one["file_name"] for one in content["images"]]
         )

@@ -1,6 +1,7 @@
 """Labelled images, whatever format they came in."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,6 +12,12 @@ from skytally.sources.photos import read_photo
 
 # The class of a box whose labeller did not say which kind of vehicle it holds.
 UNKNOWN_CLASS = "vehicle"
+_IGNORED_NAMES = re.compile(r"don'?t[-_ ]?care|ignored?([-_ ]regions?)?", re.IGNORECASE)
+
+
+def is_ignored(class_name: str | None) -> bool:
+    """Some sets give their regions to ignore a class of their own."""
+    return class_name is None or bool(_IGNORED_NAMES.fullmatch(class_name.strip()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +56,15 @@ class LabelSet:
     @property
     def box_count(self) -> int:
         return sum(len(image.xyxy) for image in self.images)
+
+
+def declared_names(sets: Iterable[LabelSet]) -> list[str]:
+    """Every class, with or without boxes, so that all splits can number them alike."""
+    names: dict[str, None] = {}
+    for one in sets:
+        used = {str(name) for image in one.images for name in image.class_name}
+        names |= dict.fromkeys([*one.class_by_id.values(), *sorted(used)])
+    return list(names)
 
 
 def class_names_in(sets: Sequence[LabelSet]) -> tuple[str, ...]:

@@ -1,32 +1,34 @@
-"""Sets that keep each image's labels in a file of their own, and YOLO's `data.yaml`."""
+"""Sets that keep each image's labels in a file of their own."""
 
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-import yaml
 
+from skytally import limits
 from skytally.errors import InputError
-from skytally.labels.dataset import LabelSet
+from skytally.labels.class_lists import NAME_LISTS, ClassLists
+from skytally.labels.dataset import LabelSet, declared_names
 from skytally.labels.marks import Mark, labelled_image, upright
+from skytally.labels.split_names import SPLITS, listed_splits, split_below
 from skytally.labels.text_lines import read_lines
 from skytally.labels.voc import read_voc
 from skytally.sources.photos import PHOTO_SUFFIXES, opened_photo, read_photo, shown_size_px
 
 COWC_SIDE_PX = 32
 _COWC_MASK = re.compile(r"(.+)_(annotated_cars|annotation)", re.IGNORECASE)
-_NAME_LISTS = ("classes.txt", "labels.txt", "_darknet.labels")
 _NOT_LABELS = re.compile(
-    r"readme.*|licen[sc]e.*|train|val|valid|test|trainval|.*\.aux", re.IGNORECASE
+    r"readme.*|licen[sc]e.*|notes|train|val|valid|validation|test|trainval|.*\.aux", re.IGNORECASE
 )
 
 
-def _files_below(folder: Path) -> Iterator[Path]:
+def files_below(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(
             name for name in folders if not name.startswith(".") and name != "ImageSets"
@@ -39,18 +41,14 @@ def _is_mask(path: Path) -> bool:
 
 
 def is_label_file(path: Path) -> bool:
-    is_text = path.suffix.lower() in (".txt", ".xml") and path.name not in _NAME_LISTS
+    is_text = path.suffix.lower() in (".txt", ".xml") and path.name not in NAME_LISTS
     return _is_mask(path) or (is_text and not _NOT_LABELS.fullmatch(path.stem))
 
 
-def _class_names(files: Sequence[Path]) -> list[str]:
-    lists = (path for path in files if path.suffix == ".names" or path.name in _NAME_LISTS)
-    path = next(lists, None)
-    return path.read_text("utf-8-sig", "replace").strip().splitlines() if path else []
-
-
 def _cowc_marks(path: Path) -> list[Mark]:
-    rows, columns = np.nonzero(read_photo(path).max(2))
+    mask = read_photo(path).max(2)
+    limits.IMAGE_LABELS.check(path, int(np.count_nonzero(mask)))
+    rows, columns = np.nonzero(mask)
     half_px = COWC_SIDE_PX / 2
     centres = zip((columns + 0.5).tolist(), (rows + 0.5).tolist(), strict=True)
     return [upright("car", x - half_px, y - half_px, x + half_px, y + half_px) for x, y in centres]
@@ -69,12 +67,40 @@ class _Images:
         found = self._by_stem.get(stem) or self._by_stem.get(
             f"{stem}_co", []
         )  # VEDAI's colour images
-        return max(found, key=lambda path: len(set(path.parts) & set(label.parts)), default=None)
+        parts = Counter(label.parts)
+        return max(found, key=lambda path: (Counter(path.parts) & parts).total(), default=None)
+
+
+def _check_label_count(labels: Sequence[Path]) -> None:
+    """Counting lines takes a hundredth of the time that parsing them does."""
+    count = 0
+    for label in labels:
+        with suppress(InputError):  # Reading it will report the fault.
+            content = b"" if _is_mask(label) else limits.LABEL_BYTES.read_bytes(label)
+            own = content.count(b"<object>" if label.suffix.lower() == ".xml" else b"\n")
+            count += min(own, limits.IMAGE_LABELS.most)
+        limits.SET_LABELS.check(label.parent, count)
+
+
+def _classes(declared: Sequence[str], used: set[str]) -> list[str]:
+    numbers = [re.fullmatch(r"class (\d{1,4})", name) for name in used]
+    if not declared and all(numbers):  # Classes without names keep their numbers.
+        last = max((int(number[1]) for number in numbers if number), default=-1)
+        declared = [f"class {number}" for number in range(last + 1)]
+    return list(dict.fromkeys([*declared, *sorted(used)]))
 
 
 def read_label_files(
-    name: str, labels: Sequence[Path], photos: Sequence[Path], names: Sequence[str]
+    name: str,
+    labels: Sequence[Path],
+    photos: Sequence[Path],
+    names_in: Callable[[Path], Sequence[str]],
 ) -> LabelSet:
+    """`names_in` gives the class names for the labels of a folder."""
+    _check_label_count(labels)
+    names_by_folder = {
+        folder: names_in(folder) for folder in dict.fromkeys(p.parent for p in labels)
+    }
     images, failed = _Images(photos), []
     marks_by_path: dict[Path, list[Mark]] = {}
     for label in labels:
@@ -92,7 +118,7 @@ def read_label_files(
             elif label.suffix.lower() == ".xml":
                 by_stem = {label.stem: read_voc(label)}
             else:
-                by_stem = read_lines(label, names, size_px)
+                by_stem = read_lines(label, names_by_folder[label.parent], size_px)
         except InputError as error:
             failed.append(error)
             continue
@@ -106,68 +132,49 @@ def read_label_files(
     labelled = [
         labelled_image(n, path, path.stem.partition(".rf.")[0], marks) for n, (path, marks) in rows
     ]
-    used = sorted({str(name) for image in labelled for name in image.class_name})
-    classes = dict.fromkeys([*(one.strip().lower() for one in names), *used])
+    used = {str(name) for image in labelled for name in image.class_name}
+    classes = _classes([one for names in names_by_folder.values() for one in names], used)
+    limits.CLASSES.check(labels[0].parent, len(classes))
     return LabelSet(name, labelled, dict(enumerate(classes)), failed)
 
 
-def read_folder(path: Path, image_folder: Path | None) -> LabelSet:
-    """`path` is a folder, or one label file whose images lie beside it or one folder up."""
-    files = list(_files_below(path if path.is_dir() else path.parent))
-    photos = list(_files_below(image_folder)) if image_folder else files
+def _photos_beside(folder: Path) -> list[Path]:
+    """For a folder of labels alone: `labels` has `images`, and `labels/val` has `images/val`."""
+    above = folder.resolve().parent
+    places = [above / name for name in ("images", "Images", "JPEGImages")]
+    places += [above.parent / "images" / folder.resolve().name] * (above.name == "labels")
+    return [one for place in places for one in files_below(place)]
+
+
+def read_folder(path: Path, image_folder: Path | None) -> dict[str, LabelSet]:
+    """By split. `path` is a folder, or one label file with its images beside it or one up."""
+    folder = path if path.is_dir() else path.parent
+    files = list(files_below(folder))
+    photos = list(files_below(image_folder)) if image_folder else files
     labels = list(filter(is_label_file, files)) if path.is_dir() else [path]
     if not labels:
         raise InputError(path, "holds no label files")
     if not image_folder and not any(one.suffix.lower() in PHOTO_SUFFIXES for one in photos):
-        above = (path if path.is_dir() else path.parent).resolve().parent
-        photos = [one for name in ("images", "JPEGImages") for one in _files_below(above / name)]
-    return read_label_files(path.resolve().stem, labels, photos, _class_names(files))
-
-
-def _yolo_photos(entry: str, roots: Sequence[Path], path: Path) -> list[Path]:
-    # Roboflow writes ../train/images for a folder that lies beside the file.
-    places = (root / text for text in (entry, entry.removeprefix("../")) for root in roots)
-    if (place := next(filter(Path.exists, places), None)) is None:
-        raise InputError(path, f"it names {entry}, which is not there")
-    if place.is_dir():
-        return [one for one in _files_below(place) if one.suffix.lower() in PHOTO_SUFFIXES]
-    lines = place.read_text("utf-8-sig", "replace").splitlines()
-    return [place.parent / line.strip() for line in lines if line.strip()]
-
-
-def _yolo_label(photo: Path) -> Path:
-    above, found, below = photo.with_suffix(".txt").absolute().as_posix().rpartition("/images/")
-    return Path(f"{above}/labels/{below}" if found else below)
-
-
-def read_data_yaml(path: Path) -> dict[str, LabelSet]:
-    """By split: `train`, `val` and `test`. An image with no label file holds nothing."""
-    try:
-        content = yaml.safe_load(path.read_bytes())
-        listed = content["names"]
-        names = [str(listed[number]) for number in range(len(listed))]
-        roots = (path.parent / str(content.get("path") or ""), path.parent)
-    except (yaml.YAMLError, LookupError, TypeError) as error:
-        raise InputError(
-            path, f"not a YOLO data file with `names` numbered from 0: {error}"
-        ) from error
-    sets = {}
-    for split in filter(content.get, ("train", "val", "test")):
-        entries = content[split] if isinstance(content[split], list) else [content[split]]
-        try:
-            photos = [photo for entry in entries for photo in _yolo_photos(str(entry), roots, path)]
-        except InputError:
-            if split == "test":
-                continue  # It is often listed and not shipped.
-            raise
-        labelled = {photo for photo in photos if _yolo_label(photo).is_file()}
-        own = read_label_files(
-            f"{path.resolve().parent.name}/{split}",
-            [_yolo_label(p) for p in photos if p in labelled],
-            photos,
-            names,
+        photos = _photos_beside(folder)
+    splits = [split_below(folder, label) for label in labels]
+    is_by_folder = any(splits)
+    if not is_by_folder and path.is_dir():
+        split_by_stem = listed_splits(folder)
+        splits = [split_by_stem.get(label.stem, "") for label in labels]
+    splits = [split or "train" for split in splits] if any(splits) else splits
+    lists, sets = ClassLists(folder, files), {}
+    for split in (one for one in ("", *SPLITS) if one in splits):
+        # Splits often reuse file names, so a label never takes another split's image.
+        own_photos = [
+            photo
+            for photo in photos
+            if not is_by_folder or split_below(image_folder or folder, photo) in ("", split)
+        ]
+        sets[split] = read_label_files(
+            f"{path.resolve().stem}/{split}".rstrip("/"),
+            [label for label, own in zip(labels, splits, strict=True) if own == split],
+            own_photos,
+            lists.names_in,
         )
-        empty = enumerate((photo for photo in photos if photo not in labelled), len(own.images))
-        images = [*own.images, *(labelled_image(n, photo, photo.stem, []) for n, photo in empty)]
-        sets[split] = replace(own, images=images, is_validation=split == "val")
-    return sets
+    class_by_id = dict(enumerate(declared_names(sets.values())))
+    return {split: replace(one, class_by_id=class_by_id) for split, one in sets.items()}

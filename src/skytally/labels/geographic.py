@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 from PIL import Image
 
+from skytally import limits
 from skytally.errors import InputError
 from skytally.geo.zones import read_features
 from skytally.labels.dataset import UNKNOWN_CLASS, LabelledImage, LabelSet
@@ -56,4 +57,5 @@ def read_over_raster(path: Path, raster_path: Path | None, chips: Path) -> Label
     if not images:
         raise InputError(path, f"none of its shapes lies on {raster_path.name}")
     names = sorted({str(name) for image in images for name in image.class_name})
+    limits.CLASSES.check(path, len(names))
     return LabelSet(path.stem, images, dict(enumerate(names)))

@@ -1,19 +1,27 @@
 """One labelled object, as the readers of each format hand it over."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from skytally.boxes.oriented import corners_from_xyxy, xyxy_from_corners
-from skytally.labels.dataset import LabelledImage
+from skytally.labels.dataset import LabelledImage, is_ignored
+
+# Farther out than any image reaches, and near enough that areas cannot overflow.
+_MAX_COORDINATE_PX = 1e9
 
 
 class Mark(NamedTuple):
     class_name: str | None  # None for a region to ignore
     corners: np.ndarray  # (4, 2) pixel edges
     is_oriented: bool
+
+
+def check_coordinates(numbers_px: Iterable[float]) -> None:
+    if not all(abs(number) <= _MAX_COORDINATE_PX for number in numbers_px):
+        raise ValueError("a number is too large to be a place in an image")
 
 
 def upright(class_name: str | None, x1: float, y1: float, x2: float, y2: float) -> Mark:
@@ -23,9 +31,11 @@ def upright(class_name: str | None, x1: float, y1: float, x2: float, y2: float) 
 
 
 def labelled_image(number: int, path: Path, scene: str, marks: Sequence[Mark]) -> LabelledImage:
-    boxes = [mark for mark in marks if mark.class_name is not None]
+    boxes = [mark for mark in marks if not is_ignored(mark.class_name)]
     corners = np.reshape([mark.corners for mark in boxes], (-1, 4, 2))
-    regions = np.reshape([mark.corners for mark in marks if mark.class_name is None], (-1, 4, 2))
+    regions = np.reshape(
+        [mark.corners for mark in marks if is_ignored(mark.class_name)], (-1, 4, 2)
+    )
     is_oriented = np.array([mark.is_oriented for mark in boxes], bool)
     return LabelledImage(
         id=number,

@@ -7,18 +7,27 @@ from pathlib import Path
 import numpy as np
 
 from skytally.errors import InputError, SkytallyError
-from skytally.labels.coco import read_coco
+from skytally.labels.class_lists import YAML_SUFFIXES, is_data_yaml
+from skytally.labels.coco import is_coco, read_coco
+from skytally.labels.data_yaml import read_data_yaml
 from skytally.labels.dataset import LabelSet
-from skytally.labels.folders import is_label_file, read_data_yaml, read_folder
+from skytally.labels.folders import files_below, is_label_file, read_folder
 from skytally.labels.geographic import read_over_raster
+from skytally.labels.split_names import SPLITS, split_of
+from skytally.sources.inputs import DRAWN_MARKER
 
-_YAML, _GIS = (".yaml", ".yml"), (".geojson", ".gpkg", ".shp")
+_GIS = (".geojson", ".gpkg", ".shp")
+
+
+def _shown(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__")))
 
 
 def _main_file(folder: Path) -> Path | None:
     """A folder may be named in place of the one file in it that lists the set."""
-    for suffixes in (_YAML, (".json",)):
-        found = sorted(path for path in folder.iterdir() if path.suffix.lower() in suffixes)
+    files = list(filter(Path.is_file, _shown(folder)))
+    for is_main in (is_data_yaml, is_coco):
+        found = list(filter(is_main, files))
         if len(found) == 1:
             return found[0]
         if found:
@@ -26,37 +35,86 @@ def _main_file(folder: Path) -> Path | None:
     return None
 
 
+def _is_export(folder: Path) -> bool:
+    return (folder / DRAWN_MARKER).exists() and (folder / "images").is_dir()
+
+
+def _parts(folder: Path) -> list[Path]:
+    """The subfolders that are each a whole set, unless there are labels outside them too."""
+    inside = _shown(folder)
+    if any(map(is_label_file, inside)):
+        return []
+    folders = list(filter(Path.is_dir, inside))
+    for one in folders:
+        is_whole = _is_export(one) or any(is_data_yaml(p) or is_coco(p) for p in _shown(one))
+        if not is_whole and any(map(is_label_file, files_below(one))):
+            return []
+    return [one for one in folders if _is_export(one) or _main_file(one)]
+
+
+def _read_tree(folder: Path, images: Path | None, is_part: bool = False) -> dict[str, LabelSet]:
+    own_split = split_of(folder.resolve().name)
+    if main := _main_file(folder):
+        is_yaml = main.suffix.lower() in YAML_SUFFIXES
+        sets = read_data_yaml(main, own_split) if is_yaml else {"": read_coco(main, images)}
+    elif not is_part and (parts := _parts(folder)):
+        sets, part_by_split = {}, dict[str, Path]()
+        for part in parts:
+            for split, one in _read_tree(part, images, is_part=True).items():
+                if (first := part_by_split.setdefault(split or "train", part)) != part:
+                    raise InputError(folder, f"holds {first.name} and {part.name}; name one")
+                sets[split] = one
+        sets = {split: sets[split] for split in ("", *SPLITS) if split in sets}
+    else:
+        sets = read_folder(folder, images)
+    if own_split and len(sets) == 1 and (is_part or _is_export(folder)):
+        return {own_split: next(iter(sets.values()))}
+    return sets
+
+
+def _read(path: Path, images: Path | None, scratch: Path) -> dict[str, LabelSet]:
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        return _read_tree(path, images)
+    if suffix == ".data":  # Darknet's and CVAT's, whose paths are those of the maker's machine
+        return read_folder(path.parent, images)
+    if suffix in YAML_SUFFIXES:
+        return read_data_yaml(path)
+    if suffix in _GIS:
+        return {"": read_over_raster(path, images, scratch)}
+    if suffix == ".json":
+        return {"": read_coco(path, images)}
+    if suffix in (".txt", ".xml", ".png"):
+        return read_folder(path, images)
+    raise InputError(path, "not a kind of label file that is read")
+
+
 def read_labels(path: Path, images: Path | None, scratch: Path) -> dict[str, LabelSet]:
     """By split; a set with none is under "". Images cut from a raster are saved in `scratch`."""
     if not path.exists():
         raise InputError(path, "no such file or folder")
-    path = (
-        path.is_dir() and not any(map(is_label_file, path.iterdir())) and _main_file(path)
-    ) or path
-    suffix = "" if path.is_dir() else path.suffix.lower()
-    if suffix in _YAML:
-        sets = read_data_yaml(path)
-    elif suffix in _GIS:
-        sets = {"": read_over_raster(path, images, scratch)}
-    elif suffix == ".json":
-        sets = {"": read_coco(path, images)}
-    elif path.is_dir() or suffix in (".txt", ".xml", ".png"):
-        sets = {"": read_folder(path, images)}
-    else:
-        raise InputError(path, "not a kind of label file that is read")
+    try:
+        sets = _read(path, images, scratch)
+    except OSError as error:
+        raise InputError.from_os(error.filename or path, error) from error
     if not any(one.images for one in sets.values()):
         raise next(
             (e for one in sets.values() for e in one.failed), InputError(path, "lists no images")
         )
-    return sets
+    return {split: replace(one, is_validation=split == "val") for split, one in sets.items()}
+
+
+def new_names(choice: str) -> dict[str, str]:
+    """By the old name of each class that `choice` keeps."""
+    pairs = (part.lower().partition("=") for part in choice.split(",") if part.strip())
+    return {old.strip(): new.strip() or old.strip() for old, _, new in pairs}
 
 
 def with_classes(sets: Sequence[LabelSet], choice: str | None) -> list[LabelSet]:
     """`choice` lists the classes to keep, each perhaps renamed, as in "car,van=car,truck"."""
     if not choice:
         return list(sets)
-    pairs = (part.lower().partition("=") for part in choice.split(",") if part.strip())
-    new_by_old = {old.strip(): new.strip() or old.strip() for old, _, new in pairs}
+    new_by_old = new_names(choice)
     known = {name for one in sets for name in one.class_by_id.values()}
     if unknown := sorted(new_by_old.keys() - known):
         raise SkytallyError(

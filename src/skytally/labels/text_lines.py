@@ -9,8 +9,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from skytally import limits
 from skytally.errors import InputError
-from skytally.labels.marks import Mark, upright
+from skytally.labels.marks import Mark, check_coordinates, upright
 
 _VISDRONE = (
     *(None, "pedestrian", "people", "bicycle", "car", "van", "truck", "tricycle"),
@@ -19,6 +20,8 @@ _VISDRONE = (
 _VEDAI = {1: "car", 2: "truck", 4: "tractor", 5: "camper", 7: "motorcycle", 8: "bus", 9: "van"}
 _VEDAI |= {10: "other", 11: "pickup", 23: "boat", 31: "plane"}
 _DOTA_HEADERS = ("imagesource:", "gsd:")
+_UCAS_FOLDERS = {"car": "car", "cars": "car", "plane": "plane", "planes": "plane"}
+_JOINED = "it looks like several labels on one line"
 # Some tools let a YOLO box run a little over its image's edge.
 _MAX_SHARE = 1.5
 
@@ -36,8 +39,42 @@ def _named(names: Sequence[str | None], number: float) -> str | None:
     return names[int(number)]
 
 
+def _numbered(number: float) -> str:
+    if number % 1 or not 0 <= number < limits.CLASSES.most:
+        raise ValueError(
+            f"class {number:g} is not a whole number from 0 to {limits.CLASSES.most - 1:,}"
+        )
+    return f"class {int(number)}"
+
+
+def dota_word(class_name: str) -> str:
+    return re.sub(r"[\s,]+", "-", class_name)
+
+
+def _is_several_yolo(words: list[str]) -> bool:
+    """Boxes or OBBs in a row would pass for an outline, but for the class that starts each."""
+    for length in (5, 9):
+        if len(words) > length and not len(words) % length:
+            shares = [word for place, word in enumerate(words) if place % length]
+            # An outline along the image's edge has whole numbers too, and in other places.
+            is_outline = len(words) > 2 * length and any(map(str.isdecimal, shares))
+            is_small = all(abs(float(word)) <= _MAX_SHARE for word in shares)
+            if is_small and not is_outline and all(map(str.isdecimal, words[::length])):
+                return True
+    return False
+
+
+def _is_two_boxes(line: str) -> bool:
+    """With the line break lost, two boxes make nine numbers: four points, but no rectangle."""
+    words = line.split()
+    if len(words) != 9 or not all(map(_is_number, words)):
+        return False
+    a, b, c, d = np.array(words[1:], float).reshape(4, 2)
+    return bool(np.abs(a + c - b - d).max() > 0.02 and (a != d).any())
+
+
 def _yolo(numbers: list[float], names: Sequence[str], size_px: tuple[int, int]) -> Mark:
-    name = _named(names, numbers[0]) if names else f"class {numbers[0]:g}"
+    name = _named(names, numbers[0]) if names else _numbered(numbers[0])
     shares = numbers[1 : len(numbers) - 1 + len(numbers) % 2]  # An even last number is a score.
     points = np.reshape(shares, (-1, 2)) * size_px
     if len(points) == 2:
@@ -48,20 +85,25 @@ def _yolo(numbers: list[float], names: Sequence[str], size_px: tuple[int, int]) 
 
 
 def _vedai(class_number: float, xs_then_ys: list[float]) -> Mark:
-    name = _VEDAI.get(int(class_number), f"class {class_number:g}")
+    name = _VEDAI.get(int(class_number)) if class_number in _VEDAI else _numbered(class_number)
     return Mark(name, np.reshape(xs_then_ys, (2, 4)).T, True)
 
 
 def _mark(
-    line: str, names: Sequence[str], size_px: Callable[[], tuple[int, int]]
+    line: str, names: Sequence[str], size_px: Callable[[], tuple[int, int]], ucas_name: str
 ) -> tuple[str, Mark]:
     """The line's object, and the image that it names, if it names one."""
     words = re.split(r"[\s,]+", line.strip(" \t,"))
     kinds = "".join("0" if _is_number(word) else "a" for word in words)
     n = [float(word) for word in words if _is_number(word)]
-    if re.fullmatch("0{8}a+0?", kinds):  # DOTA
-        name = " ".join(words[8 : 8 + kinds.count("a")])
-        return "", Mark(None if any(n[8:]) else name, np.reshape(n[:8], (4, 2)), True)
+    check_coordinates(n[len(n) == 15 :])  # VEDAI's first number is an image's name.
+    if "a" not in kinds and _is_several_yolo(words):
+        raise ValueError(_JOINED)
+    is_numbered = kinds == "0" * 10 and n[9] in (0, 1, 2) and max(map(abs, n[1:8])) > _MAX_SHARE
+    if is_numbered or re.fullmatch("0{8}a+0{0,2}", kinds):  # DOTA
+        has_flag = kinds.endswith("0")
+        name = " ".join(words[8 : len(words) - has_flag])
+        return "", Mark(None if has_flag and n[-1] else name, np.reshape(n[:8], (4, 2)), True)
     if kinds == "a" + "0" * 13:  # UCAS-AOD, repackaged
         return "", Mark(words[0], np.reshape(n[:8], (4, 2)), True)
     if "a" in kinds:
@@ -75,7 +117,7 @@ def _mark(
     if len(n) == 5 and n[4] == 1:  # CARPK
         return "", upright("car", n[0], n[1], n[2], n[3])
     if len(n) == 13:  # UCAS-AOD
-        return "", Mark(names[0] if names else "car", np.reshape(n[:8], (4, 2)), True)
+        return "", Mark(ucas_name, np.reshape(n[:8], (4, 2)), True)
     if len(n) == 14:
         return "", _vedai(n[3], n[6:])
     if len(n) == 15:
@@ -89,14 +131,25 @@ def read_lines(
     path: Path, names: Sequence[str], size_px: Callable[[], tuple[int, int]]
 ) -> dict[str, list[Mark]]:
     """By the stem of their image. Only YOLO's need the class names and the image's size."""
+    text = limits.LABEL_BYTES.read_text(path)
+    limits.IMAGE_LABELS.check(path, text.strip().count("\n") + 1)
+    lines = text.split("\n")
+    limits.LABEL_LINE.check(path, max(map(len, lines)))
+    has_boxes = any(len(line.split()) == 5 for line in lines)
+    folders = (_UCAS_FOLDERS.get(name.lower()) for name in path.absolute().parts[:-4:-1])
+    ucas_name = next(filter(None, folders), names[0] if names else "car")
+    name_by_word = {dota_word(name): name for name in names} | {name: name for name in names}
     by_stem: dict[str, list[Mark]] = defaultdict(list)
-    for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
+    for number, line in enumerate(lines, 1):
         if line.strip() and not line.lstrip().startswith((*_DOTA_HEADERS, "#")):
             try:
-                stem, mark = _mark(line, names, size_px)
+                stem, mark = _mark(line.strip(), names, size_px, ucas_name)
+                if has_boxes and _is_two_boxes(line):
+                    raise ValueError(_JOINED)
             except InputError:
                 raise
             except ValueError as error:
                 raise InputError(path, f"line {number}: {error}") from error
-            by_stem[stem or path.stem].append(mark)
+            name = name_by_word.get(mark.class_name or "", mark.class_name)
+            by_stem[stem or path.stem].append(mark._replace(class_name=name))
     return by_stem or {path.stem: []}

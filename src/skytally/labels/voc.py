@@ -7,15 +7,17 @@ from xml.etree.ElementTree import Element, ParseError
 import numpy as np
 from defusedxml import ElementTree
 
+from skytally import limits
 from skytally.boxes.oriented import corners_from_oriented
 from skytally.errors import InputError
-from skytally.labels.marks import Mark, upright
+from skytally.labels.marks import Mark, check_coordinates, upright
 
 
 def _numbers(box: Element, *keys: str) -> list[float]:
     numbers = [float(box.findtext(key) or "nan") for key in keys]
     if not all(map(math.isfinite, numbers)):
         raise ValueError(f"its box needs {', '.join(keys)}")
+    check_coordinates(numbers)
     return numbers
 
 
@@ -34,8 +36,11 @@ def _mark(thing: Element) -> Mark:
 
 
 def read_voc(path: Path) -> list[Mark]:
+    content = limits.LABEL_BYTES.read_bytes(path)
+    limits.IMAGE_LABELS.check(path, content.count(b"<object>"))
+    limits.check_xml(path, content)
     try:
-        root = ElementTree.parse(path).getroot()
+        root = ElementTree.fromstring(content)
     except (ParseError, ValueError, LookupError) as error:
         raise InputError(path, f"not XML: {error}") from error
     if root.tag != "annotation":

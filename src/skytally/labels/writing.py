@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement
@@ -11,7 +11,8 @@ import numpy as np
 import yaml
 
 from skytally.boxes.oriented import corners_from_xyxy
-from skytally.labels.dataset import UNKNOWN_CLASS, LabelledImage, LabelSet
+from skytally.labels.dataset import UNKNOWN_CLASS, LabelledImage, LabelSet, declared_names
+from skytally.labels.text_lines import dota_word
 
 
 def _outlines(image: LabelledImage) -> np.ndarray:
@@ -66,14 +67,20 @@ def _yolo(
             folder / "labels" / f"{image.path.stem}.txt",
             [f"{names.index(n)} {_words(p, 6)}" for n, p in rows],
         )
-    content = {"train": "images", "names": dict(enumerate(names))}
-    (folder / "data.yaml").write_text(yaml.safe_dump(content, allow_unicode=True), "utf-8")
+
+
+def _data_yaml(folder: Path, names: list[str], images_by_split: Mapping[str, str]) -> None:
+    # Ultralytics needs both keys, and without `path` it starts from the file's own folder.
+    first = next(iter(images_by_split.values()))
+    content = {"train": first, "val": first, **images_by_split, "names": dict(enumerate(names))}
+    text = yaml.safe_dump(content, allow_unicode=True, sort_keys=False)
+    (folder / "data.yaml").write_text(text, "utf-8")
 
 
 def _dota(folder: Path, images: list[LabelledImage], names: list[str]) -> None:
     for image in images:
         boxes = zip(_outlines(image), image.class_name, strict=True)
-        lines = [f"{_words(corners, 1)} {'-'.join(name.split())} 0" for corners, name in boxes]
+        lines = [f"{_words(corners, 1)} {dota_word(name)} 0" for corners, name in boxes]
         lines += [
             f"{_words(corners, 1)} ignored 1" for corners in corners_from_xyxy(image.ignored_xyxy)
         ]
@@ -112,8 +119,13 @@ WRITERS: dict[str, Callable[[Path, list[LabelledImage], list[str]], None]] = {
 }
 
 
-def write_labels(folder: Path, labels: LabelSet, kind: str) -> None:
-    """Into a new folder, with a copy of each image. The images must have their sizes."""
+def write_labels(
+    folder: Path, labels: LabelSet, kind: str, images_by_split: Mapping[str, str]
+) -> None:
+    """Into a new folder, with a copy of each image. The images must have their sizes.
+
+    `images_by_split` says where each split's images will lie, as seen from this folder.
+    """
     (folder / "images").mkdir(parents=True)
     images, taken = [], set[str]()
     for image in labels.images:
@@ -124,10 +136,9 @@ def write_labels(folder: Path, labels: LabelSet, kind: str) -> None:
         taken.add(stem.casefold())
         target = Path(shutil.copyfile(image.path, folder / "images" / f"{stem}{image.path.suffix}"))
         images.append(replace(image, path=target))
-    used = {str(name) for image in images for name in image.class_name}
-    names = [
-        name
-        for name in dict.fromkeys([*labels.class_by_id.values(), *sorted(used)])
-        if name in used
-    ]
-    WRITERS[kind](folder, images, names or [UNKNOWN_CLASS])
+    names = declared_names([labels]) or [UNKNOWN_CLASS]
+    WRITERS[kind](folder, images, names)
+    if kind.startswith("yolo"):
+        _data_yaml(folder, names, images_by_split)
+    elif kind != "coco":  # These formats have no place for a class without boxes.
+        _write_lines(folder / "classes.txt", names)

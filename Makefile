@@ -5,7 +5,7 @@ DATA ?= $(or $(SKYTALLY_DATA),../shared/data)
 export SKYTALLY_DATA := $(DATA)
 BIN := .venv/bin
 
-.PHONY: demo test lint bench bench-survey bench-locate bench-track bench-train accuracy papers
+.PHONY: demo test lint bench bench-survey bench-locate bench-track bench-train bench-scale check-install accuracy papers
 
 demo: .venv/.base
 	$(if $(INPUT),$(BIN)/skytally detect "$(INPUT)" --annotate,$(BIN)/skytally demo) -o "$(OUT)"
@@ -32,6 +32,16 @@ bench-locate: .venv/.base
 
 bench-track: .venv/.base .venv-peers/.ready
 	$(BIN)/python benchmarks/tracking.py
+
+bench-scale: .venv/.dev
+	$(BIN)/python benchmarks/scale.py
+
+# FROM may also be a git URL, such as git+file://$(CURDIR).
+check-install:
+	set -e; clean=$$(mktemp -d); trap 'rm -rf "$$clean"' EXIT; $(PYTHON) -m venv "$$clean/venv"; \
+	"$$clean/venv/bin/pip" wheel -q --no-deps -w "$$clean" .; \
+	"$$clean/venv/bin/pip" install -q $(or $(FROM),"$$clean"/*.whl); \
+	cd "$$clean"; venv/bin/skytally demo
 
 bench-train: .venv/.dev .venv-peers/.ready
 	$(BIN)/python benchmarks/training.py

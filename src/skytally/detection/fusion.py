@@ -12,6 +12,7 @@ from skytally.boxes.overlap import (
 from skytally.boxes.suppression import Pairs, Suppression, best_of_each_class, leaders, suppress
 from skytally.detection.closer import CloserLook
 from skytally.detection.model import Candidates, join_candidates
+from skytally.groups import group_means
 
 # How far the network is believed about a vehicle that it sees this many pixels long.
 TRUST_BY_LENGTH_PX = ((8, 14, 24, 70, 120), (0.001, 0.3, 1, 1, 0.001))
@@ -54,18 +55,15 @@ def fuse(
         leaders(len(xyxy), first[is_same], second[is_same]), return_inverse=True
     )
     weight = found.score**2 * trust
-    weight /= np.bincount(group, weight)[group]
-
-    def mean(table: np.ndarray) -> np.ndarray:
-        return np.column_stack([np.bincount(group, column * weight) for column in table.T])
-
-    boxes = mean(found.boxes)
+    boxes, classes = (
+        group_means(group, one, weight) for one in (found.boxes, found.class_probability)
+    )
     best = np.zeros((len(heads), len(zooms)))
     np.maximum.at(best, (group, level), found.score)
     trust = _trust(boxes, zooms, closer)
     said = best * trust
     score = BEST_SCALE_SHARE * said.max(1) + (1 - BEST_SCALE_SHARE) * said.sum(1) / trust.sum(1)
-    return Candidates(boxes, score if knows_scales else best.max(1), mean(found.class_probability))
+    return Candidates(boxes, score if knows_scales else best.max(1), classes)
 
 
 def suppress_rivals(found: Candidates, method: Suppression) -> Candidates:

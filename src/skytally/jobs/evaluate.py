@@ -16,7 +16,7 @@ from skytally.detection.detector import Detector
 from skytally.detection.runtime import Device
 from skytally.detection.scales import are_vehicles
 from skytally.errors import InputError, SkytallyError
-from skytally.jobs.parallel import map_images, photo_pixels
+from skytally.jobs.parallel import map_images, photo_pixels, successes
 from skytally.jobs.paths import PathArgument, output_folder
 from skytally.jobs.progress import Progress, no_progress
 from skytally.labels import scoring
@@ -50,19 +50,16 @@ class EvaluateResult:
 def _run_model(
     images: Sequence[LabelledImage], detector: Detector, progress: Progress
 ) -> tuple[Scored, list[InputError]]:
-    scored, failed = [], []
+    scored, failed = [], list[InputError]()
     outcomes = map_images(
-        lambda one: detector(one.read()),
+        lambda one: (one, detector(one.read())),
         images,
         lambda one: photo_pixels(one.path),
         detector.threads,
     )
-    for done, (image, outcome) in enumerate(zip(images, outcomes, strict=True), 1):
-        if isinstance(outcome, InputError):
-            failed.append(outcome)
-        else:
-            scored.append((image, outcome))
-        progress(done / len(images), image.path.name)
+    for image, found in successes(outcomes, failed):
+        scored.append((image, found))
+        progress((len(scored) + len(failed)) / len(images), image.path.name)
     if not scored:
         raise failed[0]
     return scored, failed

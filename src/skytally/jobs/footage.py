@@ -11,7 +11,7 @@ import numpy as np
 from skytally.errors import InputError, SkytallyError
 from skytally.geo.attitude import gimbal_angles
 from skytally.geo.lens import Lens
-from skytally.jobs.parallel import map_images
+from skytally.jobs.parallel import map_images, successes
 from skytally.positioning.frames import MAX_PITCH_DEG, SIDE_PX, Frame, Hints
 from skytally.sources.inputs import Input
 from skytally.sources.lens_tags import lens_from_35_mm, lens_from_field_of_view
@@ -176,10 +176,7 @@ class Footage:
                 photo.name, 0, time_s, Frame(rgb, time_s or 0.0, hints, size_px[0]), reading.lonlat
             )
 
-        for outcome in map_images(
+        shots = map_images(
             shot, range(len(photos)), lambda row: int(np.prod(photos[row].tags.size_px)), 1
-        ):
-            if isinstance(outcome, InputError):
-                self.failed.append(outcome)
-            else:
-                yield outcome
+        )
+        return successes(shots, self.failed)

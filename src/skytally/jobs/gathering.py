@@ -2,11 +2,10 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import shapely
@@ -16,7 +15,7 @@ from skytally.errors import InputError
 from skytally.jobs.assemble import drop_impossible_sizes
 from skytally.jobs.footage import Footage
 from skytally.jobs.identities import VideoTask, identify, moving_spans_s, traffic_of
-from skytally.jobs.parallel import map_images
+from skytally.jobs.parallel import map_images, successes
 from skytally.jobs.progress import Progress
 from skytally.jobs.search_photos import PhotoSearch, first_view, may_show
 from skytally.jobs.search_rasters import RasterSearch
@@ -33,8 +32,6 @@ from skytally.survey.placing import Given
 from skytally.survey.views import Followed, View
 from skytally.survey.visits import number_visits
 from skytally.tracking.result import Traffic
-
-Done = TypeVar("Done")
 
 
 @dataclass
@@ -55,18 +52,11 @@ class Gathering:
         self._centre_by_name: dict[str, tuple[float, float]] = {}
         self._traffic_by_name: dict[str, Traffic] = {}
 
-    def _successes(self, outcomes: Iterable[Done | InputError]) -> Iterator[Done]:
-        for outcome in outcomes:
-            if isinstance(outcome, InputError):
-                self.footage.failed.append(outcome)
-            else:
-                yield outcome
-
     def open(self, inputs: Sequence[Input], scratch: Path, runner: Runner) -> list[Photo | Raster]:
         """In the order given, with each video's stills after the rest."""
         stills = [one for one in inputs if not is_video(one)]
         opened = map_images(lambda one: open_source(one, self.crs, scratch), stills, lambda _: 0, 1)
-        by_name = {source.name: source for source in self._successes(opened)}
+        by_name = {source.name: source for source in successes(opened, self.footage.failed)}
         photos = [source for source in by_name.values() if isinstance(source, Photo)]
         sequences = [logged_photos(photos, self.footage)]
         for live in filter(is_stream, inputs):
@@ -95,7 +85,7 @@ class Gathering:
         return list(by_name.values())
 
     def search(self, sources: Sequence[Photo | Raster], runner: Runner) -> list[View]:
-        done = 0.0
+        done, failed = 0.0, self.footage.failed
 
         def advance(share: float, name: str) -> None:
             nonlocal done
@@ -106,18 +96,18 @@ class Gathering:
         first_views = [first_view(photo, self.given, self.searcher) for photo in photos]
         search, views = PhotoSearch(photos, first_views, self.searcher), []
         wanted = [view for view in first_views if not self.area or may_show(view, self.area)]
-        for view in self._successes(search.search(wanted, runner)):
+        for view in successes(search.search(wanted, runner), failed):
             views.append(view)
             advance(1, view.name)
         rasters = [source for source in sources if isinstance(source, Raster)]
-        views += self._successes(
-            RasterSearch(rasters, self.searcher, self.area).search(runner, advance)
+        views += successes(
+            RasterSearch(rasters, self.searcher, self.area).search(runner, advance), failed
         )
 
         self.progress(0.9, "aligning")
         for view, visit in zip(views, number_visits(views, self.visit_gap), strict=True):
             view.visit = visit
-        list(self._successes(search.search(search.mend(), runner)))
+        list(successes(search.search(search.mend(), runner), failed))
         if self.locator:
             anchor_to_map(views, self._centre_by_name)
         for view in views if self.searcher.knows_sizes else ():

@@ -51,6 +51,8 @@ def _read_sets(paths: Sequence[Path], images: Path | None, scratch: Path) -> lis
         for split, one in read_labels(path, images, scratch).items()
         if split != "test"
     ]
+    if not sets:
+        raise InputError(paths[0], "has only a test split, which is never trained on")
     names = [one.name for one in sets]
     return [
         replace(one, name=f"{one.name} {n + 1}") if names.count(one.name) > 1 else one

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from skytally.groups import rows_by_group
 from skytally.registration.links import Link
 
 MATCHES_PER_LINK = 20
@@ -46,8 +47,7 @@ def _components(pairs: np.ndarray, count: int) -> np.ndarray:
 
 def linked_groups(pairs: np.ndarray, count: int) -> list[np.ndarray]:
     """The sets of two or more rows that (N, 2) pairs join."""
-    label = _components(pairs.reshape(-1, 2), count)
-    groups = np.split(np.argsort(label, kind="stable"), np.cumsum(np.bincount(label))[:-1])
+    groups = rows_by_group(_components(pairs.reshape(-1, 2), count))
     return [group for group in groups if len(group) > 1]
 
 

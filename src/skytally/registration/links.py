@@ -90,4 +90,4 @@ def link_pair(
     )
     parallax_m = min(abs(shift_m), _MAX_PARALLAX * span_m) + tolerance_m
     is_kept = (np.abs(miss_m.imag) < tolerance_m) & (np.abs(miss_m.real) < parallax_m)
-    return Link(first, second, rows[is_kept], turn, shift_m)
+    return Link(first, second, rows[is_kept].astype(np.int16), turn, shift_m)

@@ -12,12 +12,12 @@ from skytally.geo.earth import moved, offsets_en_m
 from skytally.geo.ground import Plane, falling
 from skytally.geo.placement import CameraPlacement, Doubt
 from skytally.geo.terrain import Relief
+from skytally.groups import group_means
 from skytally.registration.bundle import Bundle, Priors, Ties, adjust, choose_ties, linked_groups
 from skytally.registration.features import Features
 from skytally.registration.headings import mend_headings
 from skytally.registration.links import Link, choose_pairs, link_pair
 from skytally.registration.strays import mend_strays
-from skytally.survey.joining import group_means
 from skytally.survey.levels import fit_ground, lowest_layer_m
 from skytally.survey.placing import UNKNOWN_YAW_DEG
 
@@ -61,7 +61,7 @@ def _find_links(
 ) -> list[Link]:
     spans_m = np.array([span_m(placement) for placement in placements])
     level_m = [
-        falling(placement.rays_enu(corners.px))[:, :2] * below_m(placement)
+        (falling(placement.rays_enu(corners.px))[:, :2] * below_m(placement)).astype(np.float32)
         for placement, corners in zip(placements, features, strict=True)
     ]
     pairs = choose_pairs(np.array([_centre(one) for one in placements]), spans_m, visit)

@@ -20,13 +20,3 @@ def join(pairs: np.ndarray, cost: np.ndarray, keys: list[set[int]]) -> np.ndarra
             parent[small] = large
             held[large] |= held[small]
     return np.unique([root(row) for row in range(len(keys))], return_inverse=True)[1]
-
-
-def rows_by_group(group: np.ndarray) -> list[np.ndarray]:
-    return np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
-
-
-def group_means(group: np.ndarray, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """(groups, K) weighted means of (N, K) values."""
-    sums = np.column_stack([np.bincount(group, column * weight) for column in values.T])
-    return sums / np.bincount(group, weight)[:, None]

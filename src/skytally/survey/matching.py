@@ -8,7 +8,8 @@ import scipy
 import shapely
 
 from skytally.geo.earth import earth_centred_m, offsets_en_m, unwrapped
-from skytally.survey.joining import join, rows_by_group
+from skytally.groups import rows_by_group
+from skytally.survey.joining import join
 from skytally.survey.looks import Look, unlikeness
 
 SAME_PLACE_M = 1.4

@@ -7,7 +7,8 @@ import scipy
 import shapely
 
 from skytally.geo.earth import earth_centred_m, moved, offsets_en_m, unwrapped
-from skytally.survey.joining import group_means, join, rows_by_group
+from skytally.groups import group_means, rows_by_group
+from skytally.survey.joining import join
 from skytally.survey.sightings import Sightings
 
 # How far a sighting's centre strays: a floor, a share of its length, and more if it is cut.

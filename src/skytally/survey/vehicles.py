@@ -10,7 +10,7 @@ import shapely
 from skytally.boxes.oriented import corners_from_oriented
 from skytally.geo.earth import moved, offsets_en_m, unwrapped
 from skytally.geo.placement import RasterPlacement
-from skytally.survey.joining import group_means, rows_by_group
+from skytally.groups import group_means, rows_by_group
 from skytally.survey.looks import Look, look_of
 from skytally.survey.matching import Batch, match_batches
 from skytally.survey.merging import agreed_scores, merge_sightings, spots_of, triangulate

@@ -1,5 +1,6 @@
 """One input once it has been searched, and what its boxes measure on the ground."""
 
+import operator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -53,9 +54,12 @@ class View:
     block: int | None = None  # views of one block are tied to each other
     visit: int = 0
     track_ids: np.ndarray | None = None  # for a video's still, each box's `Followed` id or 0
+    measured: "tuple[tuple[object, ...], Measures] | None" = None  # and what it was made from
 
     def keep(self, is_kept: np.ndarray) -> None:
+        measures = Measures(*(column[is_kept] for column in measure(self)))
         self.found, self.corners = self.found[is_kept], self.corners[is_kept]
+        self.measured = (self.placement, self.is_located, self.corners), measures
         self.track_ids = None if self.track_ids is None else self.track_ids[is_kept]
         self.crop_ids = self.crop_ids[is_kept]
 
@@ -77,6 +81,14 @@ class Measures(NamedTuple):
 
 
 def measure(view: View) -> Measures:
+    """Worked out again only when the view's boxes or its placement have changed."""
+    made_from = (view.placement, view.is_located, view.corners)
+    if view.measured is None or not all(map(operator.is_, view.measured[0], made_from)):
+        view.measured = made_from, _measure(view)
+    return view.measured[1]
+
+
+def _measure(view: View) -> Measures:
     placement, count = view.placement, len(view.found)
     pairs, single = np.full((count, 2), np.nan), np.full(count, np.nan)
     if placement is None or not count:

@@ -49,7 +49,9 @@ class AnchorMethod(Method):
         process_count: int,
     ) -> None:
         # In one order however they were given, so that a resumed run finds the same anchors.
-        sets = sorted(sets, key=lambda one: (one.box_count, len(one.images), one.images[0].path.name))
+        sets = sorted(
+            sets, key=lambda one: (one.box_count, len(one.images), one.images[0].path.name)
+        )
         self.class_names, self.recipe, self.sets, self.store = class_names, recipe, sets, store
         self.images, self.is_averaged = all_images(sets), recipe.optimizer == "muon"
         own_share = recipe.batch / process_count

@@ -69,7 +69,11 @@ def test_one_stray_gps_position_does_not_bend_a_small_block(tmp_path, data, brig
     stray = retag(*brighton(data, 32), tmp_path / "a.jpg", gps={4: (91.0, 59.0, 36.4)})
     assert distances_m(*(read_tags(one).lonlat[None] for one in (stray, *brighton(data, 32)))) > 25
     vehicles = skytally.detect([*photos, stray], tmp_path / "out", report=False).vehicles
-    assert all(len(own) == 1 for own in on_each_car(brighton_cars, vehicles)[1:5])
+    clean = skytally.detect(brighton(data, *numbers), tmp_path / "clean", report=False).vehicles
+    # So few photos share a GPS bias of up to 3 m, so they are held against themselves.
+    cars = lonlat_of(clean)[distances_m(brighton_cars[1:5], lonlat_of(clean)).argmin(1)]
+    assert np.diag(distances_m(brighton_cars[1:5], cars)).max() < 3.5
+    assert (distances_m(cars, lonlat_of(vehicles)) < 1).sum(1).tolist() == [1] * 4
 
 
 def test_oblique_photos_through_the_whole_job(tmp_path, data):

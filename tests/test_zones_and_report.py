@@ -14,6 +14,7 @@ from support import lonlat_of, read_properties, read_rows, read_summary
 import skytally
 from skytally.geo.zones import read_zones
 from skytally.jobs.publish import publish
+from skytally.ledger import holding
 from skytally.outputs.archive import load_survey
 
 WEST = shapely.box(-30.01, 39.9998, -30.0, 40.0002)
@@ -184,7 +185,7 @@ def test_a_new_column_is_kept_but_is_no_correction(out):
 
 
 def test_a_folder_that_is_no_survey_is_refused(out, tmp_path):
-    with pytest.raises(skytally.InputError, match=r"holds no survey\.zip"):
+    with pytest.raises(skytally.InputError, match=r"holds no results"):
         skytally.report(tmp_path)
     (out / "survey.zip").write_bytes((out / "survey.zip").read_bytes()[:5000])
     with pytest.raises(skytally.InputError, match=r"survey\.zip: damaged"):
@@ -239,7 +240,8 @@ def test_the_page_works_with_50_000_vehicles(out, open_page):
         replace(first, id=n, lon=lon, lat=lat) for n, (lon, lat) in enumerate(places, 1)
     ]
     survey.settings["formats"] = []
-    page = open_page(publish(out, survey, True, time.perf_counter()).report)
+    with holding(out):
+        page = open_page(publish(out, survey, True, time.perf_counter()).report)
     page.wait_for_selector("#map[data-ready]")
     assert page.locator("#total b").inner_text() == "50,000"
     assert page.locator("*").count() < 3000

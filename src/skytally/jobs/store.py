@@ -16,7 +16,7 @@ from skytally.ledger import OWN_PREFIX
 
 # A kill cannot harm it. A power cut can, but syncing would cost more than it could save.
 _SETUP = """
-PRAGMA auto_vacuum = FULL; PRAGMA synchronous = OFF; PRAGMA journal_mode = TRUNCATE;
+PRAGMA synchronous = OFF; PRAGMA journal_mode = TRUNCATE;
 CREATE TABLE IF NOT EXISTS work (key TEXT PRIMARY KEY, first_crop INT, end_crop INT, arrays BLOB);
 CREATE TABLE IF NOT EXISTS crops (id INTEGER PRIMARY KEY, jpeg BLOB);
 """
@@ -46,6 +46,8 @@ class Store:
         self._used: set[str] = set()
         self._database = sqlite3.connect(self._path, check_same_thread=False)
         with self._transaction() as database:
+            if not self._path.stat().st_size:
+                database.execute("PRAGMA auto_vacuum = FULL")
             database.executescript(_SETUP)
 
     @contextmanager

@@ -180,6 +180,14 @@ def test_the_ground_is_found_under_trees():
     assert (ground.below_m, 10 * ground.slope_en[0]) == pytest.approx((40, 0.5), abs=0.2)
 
 
+def test_a_block_adjusted_in_parts_has_no_seams(tmp_path, two_visits, monkeypatch):
+    whole = skytally.detect(two_visits.flight, tmp_path / "whole", report=False).vehicles
+    monkeypatch.setattr("skytally.registration.parts.MAX_PART_PHOTOS", 12)
+    parts = skytally.detect(two_visits.flight, tmp_path / "parts", report=False).vehicles
+    assert sorted(one.visits for one in parts) == sorted(one.visits for one in whole)
+    assert 0 < distances_m(lonlat_of(whole), lonlat_of(parts)).min(1).max() < 2
+
+
 def test_a_simulated_video_has_a_frame_for_each_row_of_its_log(tmp_path, command):
     done = command(
         "simulate", "-o", "made", "--video", "--vehicles", 5, "--width", 256, "--height", 30

@@ -119,6 +119,8 @@ def assemble(
             view.keep(is_unplaced | shapely.intersects_xy(area, *unwrapped(lonlat, origin[0]).T))
     covered = shapely.intersection(covered, area) if area and origin else covered
     sightings, visits = Sightings.of(views), _visits(views, covered)
+    for view in views:
+        view.measured = None  # The sightings hold the same.
     each = (np.zeros(len(v.found), int) if v.track_ids is None else v.track_ids for v in views)
     track_ids = np.concatenate([np.zeros(0, int), *each])
     crop_ids = np.concatenate([np.zeros(0, int), *(view.crop_ids for view in views)])

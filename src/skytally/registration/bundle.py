@@ -41,7 +41,7 @@ class Bundle(NamedTuple):
 
 
 def _components(pairs: np.ndarray, count: int) -> np.ndarray:
-    graph = scipy.sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), (count, count))
+    graph = scipy.sparse.coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), (count, count))
     return scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
@@ -53,12 +53,13 @@ def linked_groups(pairs: np.ndarray, count: int) -> list[np.ndarray]:
 
 def choose_ties(links: Sequence[Link], corner_counts: np.ndarray) -> Ties:
     """A few matches of each link, first those that go on into other photos and so carry scale."""
-    starts = np.append(0, np.cumsum(corner_counts))
+    starts = np.append(0, np.cumsum(corner_counts)).astype(np.int32)
     matches = [link.rows + starts[[link.first, link.second]] for link in links]
     track = _components(np.vstack(matches), starts[-1])
     chance = np.random.default_rng(0)
-    worth = (np.minimum(np.bincount(track), 4) + 1.5 * chance.random(track.max() + 1))[track]
-    chosen = np.vstack([m[np.argsort(-worth[m[:, 0]])[:MATCHES_PER_LINK]] for m in matches])
+    worth = 1.5 * chance.random(track.max() + 1)
+    worth += np.minimum(np.bincount(track), 4)
+    chosen = np.vstack([m[np.argsort(-worth[track[m[:, 0]]])[:MATCHES_PER_LINK]] for m in matches])
     corner = np.unique(chosen)
     point = np.unique(_components(chosen, starts[-1])[corner], return_inverse=True)[1]
     return Ties(np.searchsorted(starts, corner, "right") - 1, point, corner)

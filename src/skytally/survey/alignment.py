@@ -13,10 +13,11 @@ from skytally.geo.ground import Plane, falling
 from skytally.geo.placement import CameraPlacement, Doubt
 from skytally.geo.terrain import Relief
 from skytally.groups import group_means
-from skytally.registration.bundle import Bundle, Priors, Ties, adjust, choose_ties, linked_groups
+from skytally.registration.bundle import Bundle, Priors, Ties, choose_ties, linked_groups
 from skytally.registration.features import Features
 from skytally.registration.headings import mend_headings
 from skytally.registration.links import Link, choose_pairs, link_pair
+from skytally.registration.parts import adjust_in_parts
 from skytally.registration.strays import mend_strays
 from skytally.survey.levels import fit_ground, lowest_layer_m
 from skytally.survey.placing import UNKNOWN_YAW_DEG
@@ -76,6 +77,12 @@ def _among(links: Sequence[Link], rows: np.ndarray) -> list[Link]:
     return [link._replace(first=place[link.first], second=place[link.second]) for link in inside]
 
 
+class _Spread(NamedTuple):
+    middle_m: np.ndarray
+    squares_m2: float  # summed, about the middle
+    photo_count: int
+
+
 class _Block:
     """Linked photos in one frame of metres, with the ground near level 0."""
 
@@ -119,21 +126,20 @@ class _Block:
         )
 
     def doubt(
-        self, row: int, tied: np.ndarray, noise_m: float, has_yaw: bool, has_level: bool
+        self, row: int, tied: _Spread, noise_m: float, has_yaw: bool, has_level: bool
     ) -> Doubt:
         """Tied photos move as one, so their GPS noise averages out, most at their middle."""
-        own, spread_m = self.doubts[row], self.cameras_m[tied] - self.cameras_m[tied].mean(0)
-        gps_weight = max((spread_m**2).sum() - 2 * len(tied) * noise_m**2, 0) / noise_m**2
+        own, (middle_m, spread_m2, count) = self.doubts[row], tied
+        gps_weight = max(spread_m2 - 2 * count * noise_m**2, 0) / noise_m**2
         tag_weight = np.radians(own.yaw_deg if has_yaw else UNKNOWN_YAW_DEG) ** -2
         yaw_rad = (gps_weight + tag_weight) ** -0.5
         scale = (gps_weight + (below_m(self.placements[row]) / own.height_m) ** 2) ** -0.5
-        lever_m = np.linalg.norm(self.cameras_m[row] - self.cameras_m[tied].mean(0))
+        lever_m = np.linalg.norm(self.cameras_m[row] - middle_m)
         return Doubt(
             shared_m=own.shared_m,
-            own_m=(noise_m**2 / len(tied) + lever_m**2 * (yaw_rad**2 + scale**2) / 2 + 0.3**2)
-            ** 0.5,
+            own_m=(noise_m**2 / count + lever_m**2 * (yaw_rad**2 + scale**2) / 2 + 0.3**2) ** 0.5,
             yaw_deg=float(np.degrees(yaw_rad)),
-            tilt_deg=own.tilt_deg / len(tied) ** 0.25,
+            tilt_deg=own.tilt_deg / count**0.25,
             height_m=np.hypot(0.6, scale * self.heights_m[row]) if has_level else own.height_m,
         )
 
@@ -188,10 +194,17 @@ def _align_block(
 
     ties = choose_ties(links, np.array([len(corners.px) for corners in features]))
     pairs = list(zip(placements, features, strict=True))
-    rays = np.vstack([one.lens.rays(corners.px) for one, corners in pairs])[ties.corner]
+    own_corners = np.split(ties.corner, np.searchsorted(ties.photo, np.arange(1, len(pairs))))
+    firsts = np.cumsum([0, *(len(corners.px) for corners in features)])
+    rays = np.vstack([
+        one.lens.rays(corners.px[own - first])
+        for (one, corners), own, first in zip(pairs, own_corners, firsts, strict=False)
+    ])  # fmt: skip
     focal_px = np.array([one.lens.focal_px[0] / corners.step_px for one, corners in pairs])
     is_wrong = ~has_tag | (np.abs(correction_deg) > WRONG_YAW_DEG)
-    bundle = adjust(block.priors(correction_deg, is_wrong), ties, rays, focal_px[ties.photo])
+    bundle = adjust_in_parts(
+        block.priors(correction_deg, is_wrong), ties, rays, focal_px[ties.photo]
+    )
 
     is_good = bundle.miss_px < MAX_MISS_PX
     is_good &= np.bincount(ties.point, is_good)[ties.point] > 1
@@ -199,7 +212,8 @@ def _align_block(
     tied = np.flatnonzero(np.bincount(ties.photo, minlength=len(placements)) >= MIN_TIES)
     if len(tied) < 2:
         return {}
-    levelled = Ties(*(column[_is_levelled(bundle, ties)] for column in ties))
+    is_levelled = _is_levelled(bundle, ties)
+    levelled = Ties(*(column[is_levelled] for column in ties))
     rise_m = block.rise_m(bundle.points_m[np.unique(levelled.point)])
     if placements[0].doubt.shared_m < 1 and isinstance(placements[0].ground, Relief):
         rise_m = 0.0 if rise_m is not None and abs(rise_m) < RTK_MIN_RISE_M else rise_m
@@ -207,12 +221,14 @@ def _align_block(
     anchors = tied[~block.is_stray[tied]] if (~block.is_stray[tied]).any() else tied
     # GPS that fits worse than its kind should is believed that much less.
     noise_m = max(gps_sigma_m, float(np.percentile(drift_m[anchors], 80)) / 1.8)
+    has_yaw = not is_wrong.all()
     starts = np.searchsorted(levelled.photo, np.arange(len(placements) + 1))
-    aligned = {}
+    anchors_m, aligned = block.cameras_m[anchors], {}
+    spread = _Spread(anchors_m.mean(0), anchors_m.var(0).sum() * len(anchors), len(anchors))
     for row in tied.tolist():
         points_m = bundle.points_m[levelled.point[starts[row] : starts[row + 1]]]
         placement = block.place(bundle, row, points_m, rise_m)
-        doubt = block.doubt(row, anchors, noise_m, not is_wrong.all(), rise_m is not None)
+        doubt = block.doubt(row, spread, noise_m, has_yaw, rise_m is not None)
         if doubt.yaw_deg < MAX_YAW_DOUBT_DEG and below_m(placement) > 2:
             aligned[row] = Aligned(
                 replace(placement, doubt=doubt), 0, is_wrong[row] and has_tag[row]

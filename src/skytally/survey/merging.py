@@ -7,7 +7,7 @@ import scipy
 import shapely
 
 from skytally.geo.earth import earth_centred_m, moved, offsets_en_m, unwrapped
-from skytally.groups import group_means, rows_by_group
+from skytally.groups import group_means
 from skytally.survey.joining import join
 from skytally.survey.sightings import Sightings
 
@@ -21,7 +21,7 @@ MAX_SIDEWAYS_M = 1.5
 # Other views back a sighting fully if they score this share of it: they saw it, if less well.
 FULL_BACKING = 0.5
 UNBACKED_SHARE = 0.8  # of the mean over the views
-_NEIGHBOURS, _REACH_M, _ROUNDS = 8, 6.0, 3
+_NEIGHBOURS, _REACH_M, _ROUNDS, _SPOTS_AT_A_TIME = 8, 6.0, 3, 20_000
 # A photo should have shown a vehicle that stands this far inside its edge.
 _INSET_DEG = 2.5 / 111_000
 
@@ -66,11 +66,19 @@ def triangulate(seen: Sightings, group: np.ndarray) -> np.ndarray:
 
 def _pairs_and_costs(spots: Spots, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     place = np.column_stack((earth_centred_m(spots.lonlat), batch * 2 * _REACH_M))
-    distance_m, near = scipy.spatial.KDTree(place).query(
-        place, _NEIGHBOURS + 1, distance_upper_bound=_REACH_M
-    )
-    first, column = np.nonzero(np.isfinite(distance_m))
-    second = near[first, column]
+    tree, parts = scipy.spatial.KDTree(place), []
+    for start in range(0, len(place), _SPOTS_AT_A_TIME):
+        own = place[start : start + _SPOTS_AT_A_TIME]
+        distance_m, near = tree.query(own, _NEIGHBOURS + 1, distance_upper_bound=_REACH_M)
+        first, column = np.nonzero(np.isfinite(distance_m))
+        parts.append(_near_pairs(spots, first + start, near[first, column]))
+    pairs, costs = zip(*parts, strict=True)
+    return np.vstack(pairs), np.concatenate(costs)
+
+
+def _near_pairs(
+    spots: Spots, first: np.ndarray, second: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     gap_m = offsets_en_m(spots.lonlat[first], spots.lonlat[second])
     parallax = spots.lean_en[second] - spots.lean_en[first]
     variance = spots.sigma_m[first] ** 2 + spots.sigma_m[second] ** 2
@@ -81,7 +89,9 @@ def _pairs_and_costs(spots: Spots, batch: np.ndarray) -> tuple[np.ndarray, np.nd
     heading_rad = np.arctan2(spots.axis[surer, 1], spots.axis[surer, 0]) / 2
     sideways_m = gap_m[:, 0] * np.cos(heading_rad) - gap_m[:, 1] * np.sin(heading_rad)
     is_near = (first != second) & (sigmas2 < MAX_SIGMAS**2) & (np.abs(sideways_m) < MAX_SIDEWAYS_M)
-    return np.column_stack((first, second))[is_near], (sigmas2 + 4 * np.log(variance))[is_near]
+    return np.column_stack((first, second)).astype(np.int32)[is_near], (
+        sigmas2 + 4 * np.log(variance)
+    )[is_near]
 
 
 def merge_sightings(seen: Sightings, batch_of_source: np.ndarray) -> np.ndarray:
@@ -89,10 +99,13 @@ def merge_sightings(seen: Sightings, batch_of_source: np.ndarray) -> np.ndarray:
     group = np.arange(len(seen))
     is_alone = np.bincount(batch_of_source[np.unique(seen.source)]).max() == 1
     for _ in range(0 if is_alone else _ROUNDS):
-        sources = [seen.source[rows] for rows in rows_by_group(group)]
-        batch = batch_of_source[[own[0] for own in sources]]
+        batch = batch_of_source[seen.source[np.unique(group, return_index=True)[1]]]
         pairs, cost = _pairs_and_costs(spots_of(seen, group), batch)
-        group = join(pairs, cost, [set(own.tolist()) for own in sources])[group]
+        sources = [set[int]() for _ in batch]
+        for number, source in zip(group.tolist(), seen.source.tolist(), strict=True):
+            sources[number].add(source)
+        group = join(pairs, cost, sources)[group]
+        del sources
     return group
 
 

@@ -47,6 +47,8 @@ class Sightings:
         return len(self.score)
 
     def __getitem__(self, rows: Any) -> Self:
+        if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
+            return self  # A large survey's copy would take hundreds of megabytes.
         return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
 
     @property

@@ -141,7 +141,7 @@ def find_vehicles(
     placed = np.flatnonzero(sightings.is_placed)
     if not len(placed):
         return [], np.zeros(0, int)
-    seen = sightings[placed]
+    seen = sightings[sightings.is_placed]
     vehicle, lonlat, score = _moving(seen, track_ids[placed])
     is_still = vehicle < 0
     rows = placed[is_still]

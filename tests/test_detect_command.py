@@ -106,6 +106,15 @@ def test_file_names_stay_text(tmp_path, command, car_park, open_page):
     assert {name, "<b>gone.png"} <= set(page.locator("td").all_text_contents())
 
 
+def test_starting_a_job_loads_nothing_heavy():
+    script = "import skytally, sys; skytally.detect, skytally.track; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True
+    ).stdout.split()
+    assert "cv2" in loaded
+    assert not {"torch", "distributed", "matplotlib", "scipy.spatial"} & set(loaded)
+
+
 def test_a_slip_wipes_no_results(tmp_path, command, car_park):
     save_photo(tmp_path / "a.png", car_park.rgb)
     command("detect", "a.png", "-o", "out")

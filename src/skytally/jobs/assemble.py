@@ -1,6 +1,7 @@
 """Put searched inputs together into a survey."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -128,11 +129,13 @@ def assemble(
     def crop(row: int) -> bytes:
         return store.crop(crop_ids[row])
 
-    vehicles, clearest = find_vehicles(views, sightings, track_ids, crop, covered, visits)
+    with ThreadPoolExecutor(1) as pool:  # Drawing lets go of the interpreter, which merging needs.
+        drawing = pool.submit(draw_mosaics, views, MapFrame(*origin)) if origin else None
+        vehicles, clearest = find_vehicles(views, sightings, track_ids, crop, covered, visits)
     first_id = OFF_MAP_IDS_FROM if origin else 0
     is_followed = np.isin(track_ids, [one.id for one in blank.followed])
     sightings.vehicle_id[is_followed] = track_ids[is_followed] + first_id
-    mosaics = draw_mosaics(views, MapFrame(*origin)) if origin else []
+    mosaics = drawing.result() if drawing else []
     survey = replace(
         blank,
         sources=[_source(view) for view in views],

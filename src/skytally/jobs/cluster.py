@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable
+import pickle
 from contextlib import ExitStack
 from typing import Any
 
@@ -15,12 +15,15 @@ _ONE_THREAD = dict.fromkeys(
 )
 
 
-def _outcome(task: Callable[[], Any]) -> Any:
-    """A bad input is a result like another, and no fault for the worker to log."""
+def _outcome(pickled_task: bytes) -> bytes:
+    """As plain bytes both ways, since Dask would search every part of an object for futures.
+
+    A bad input is a result like another, and no fault for the worker to log.
+    """
     try:
-        return task()
+        return pickle.dumps(pickle.loads(pickled_task)())
     except SkytallyError as error:
-        return error.with_traceback(None)
+        return pickle.dumps(error)
 
 
 class Cluster:
@@ -32,9 +35,11 @@ class Cluster:
             from distributed import Client, LocalCluster
         with ExitStack() as stack:
             if workers:
-                settings = {
+                settings: dict[str, object] = {
                     f"distributed.nanny.pre-spawn-environ.{k}": v for k, v in _ONE_THREAD.items()
                 }
+                # Its profiler would sample every thread a hundred times a second.
+                settings["distributed.worker.profile.enabled"] = False
                 stack.callback(_restore_environment, dict(os.environ))
                 stack.enter_context(dask.config.set(settings))
                 # Without an address of its own, its status page would listen on every interface.
@@ -63,9 +68,10 @@ class Cluster:
         from distributed import KilledWorker
 
         try:
-            outcome = self._client.submit(
-                _outcome, task, key=f"skytally-{os.urandom(12).hex()}"
-            ).result()
+            future = self._client.submit(
+                _outcome, pickle.dumps(task), key=f"skytally-{os.urandom(12).hex()}"
+            )
+            outcome = pickle.loads(future.result())
         except KilledWorker:
             raise InputError(
                 task.name, "every worker that took it died, perhaps for want of memory"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import scipy
 import shapely
-from scipy.cluster.vq import vq
 
 from skytally.errors import InputError, SkytallyError
 from skytally.geo.earth import earth_centred_m, moved, offsets_en_m
@@ -82,9 +82,9 @@ def spread_places(
         gap_m = np.minimum(gap_m, np.linalg.norm(points_m - seeds[-1], axis=1))
     centres_m = np.array(seeds)
     for _ in range(_LLOYD_ROUNDS):
-        part, gap_m = vq(points_m, centres_m)
+        part, gap_m = scipy.cluster.vq.vq(points_m, centres_m)
         centres_m = np.array([points_m[part == n].mean(0) for n in np.unique(part)])
-    part, gap_m = vq(points_m, centres_m)
+    part, gap_m = scipy.cluster.vq.vq(points_m, centres_m)
     merit = np.exp(-0.5 * (gap_m / (gap_m.mean() + 1e-6)) ** 2) * (boldness + 1) ** prefers_bold
     return lonlat[[np.where(part == n, merit, -1).argmax() for n in np.unique(part)]]
 

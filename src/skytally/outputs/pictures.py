@@ -33,7 +33,9 @@ def shrink(rgb: np.ndarray, max_side_px: int) -> np.ndarray:
     width, height = (max(1, round(side * scale)) for side in rgb.shape[1::-1])
     if scale < 0.5:
         rgb = cv2.resize(rgb, (2 * width, 2 * height))
-    return cv2.resize(rgb, (width, height), interpolation=cv2.INTER_AREA)
+    # Averaging is five times slower at odd ratios, and gains little under a halving.
+    way = cv2.INTER_AREA if scale <= 0.5 else cv2.INTER_LINEAR
+    return cv2.resize(rgb, (width, height), interpolation=way)
 
 
 def draw_outline(rgb: np.ndarray, corners: np.ndarray, colour: tuple[int, ...], px: int) -> None:

@@ -76,6 +76,21 @@ def _blocks(values: np.ndarray, row: np.ndarray, column: np.ndarray) -> "scipy.s
     return scipy.sparse.bsr_array((values[order], column[order], starts))
 
 
+def _solved(system: "scipy.sparse.bsr_array", wanted: np.ndarray) -> np.ndarray:
+    """Cameras share points only with those near them, so, well ordered, the matrix is a band."""
+    pattern = scipy.sparse.csr_array((np.ones(len(system.indices)), system.indices, system.indptr))
+    order = scipy.sparse.csgraph.reverse_cuthill_mckee(pattern, symmetric_mode=True)
+    rank, within = 6 * np.argsort(order), np.indices((6, 6))
+    row = np.repeat(rank, np.diff(system.indptr))[:, None, None] + within[0]
+    column = rank[system.indices][:, None, None] + within[1]
+    is_lower = row >= column
+    bands = np.zeros(((row - column).max() + 1, len(wanted)), order="F")
+    bands[(row - column)[is_lower], column[is_lower]] = system.data[is_lower]
+    ordered = wanted.reshape(-1, 6)[order].ravel()
+    answer = scipy.linalg.solveh_banded(bands, ordered, overwrite_ab=True, lower=True)
+    return answer.reshape(-1, 6)[rank // 6].ravel()
+
+
 def _first_points(priors: Priors, ties: Ties, rays: np.ndarray) -> np.ndarray:
     """Where each point's rays pass nearest each other, or meet level 0 if they are parallel."""
     along = np.einsum("nij,nj->ni", priors.first_rotation[ties.photo], rays)
@@ -127,11 +142,8 @@ def adjust(priors: Priors, ties: Ties, rays: np.ndarray, focal_px: np.ndarray) -
         inverse, joint = np.linalg.inv(points), by_camera_t @ by_point
         through = _blocks(joint @ inverse[ties.point], ties.photo, ties.point)
         joint_t = _blocks(joint.transpose(0, 2, 1), ties.point, ties.photo)
-        system = scipy.sparse.csc_array(_blocks(cameras, photos, photos) - through @ joint_t)
-        factors = scipy.sparse.linalg.splu(
-            system, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}
-        )
-        step = factors.solve(camera_pull.ravel() - through @ point_pull.ravel())
+        system = _blocks(cameras, photos, photos) - through @ joint_t
+        step = _solved(system, camera_pull.ravel() - through @ point_pull.ravel())
         points_m += (inverse @ (point_pull - (joint_t @ step).reshape(-1, 3))[..., None])[..., 0]
         position_m += step.reshape(-1, 6)[:, 3:]
         rotation = (

@@ -23,6 +23,7 @@ from skytally.sources.levels import Stretch
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".webp"}
 MAX_PHOTO_PIXELS = 500_000_000
 _TOO_LARGE = f"larger than the limit of {MAX_PHOTO_PIXELS // 10**6} megapixels for a photo"
+_END_MARKER = b"\xff\xd9"
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP")
 # Some cameras write these faults into JPEGs whose pixels are whole.
 _HARMLESS_JPEG_FAULTS = ("extraneous bytes", "Invalid SOS", "unknown JFIF", "Unknown Adobe")
@@ -94,7 +95,8 @@ def _turned(rgb: np.ndarray, orientation: int) -> np.ndarray:
 
 def _decode_jpeg(encoded: bytes, size_px: tuple[int, int], shrink: float) -> np.ndarray:
     width, height = (math.ceil(side / max(shrink, 1)) for side in size_px)
-    encoded += b"\xff\xd9"  # A file that lacks only this end marker is whole.
+    if not encoded.endswith(_END_MARKER):  # A file that lacks only that is whole.
+        encoded += _END_MARKER
     # Unlike Pillow and OpenCV, this decoder reports damage in the middle of a file.
     try:
         return simplejpeg.decode_jpeg(encoded, min_height=height, min_width=width)

@@ -19,10 +19,11 @@ from skytally.jobs.paths import PathArgument, listed_texts, output_folder, witho
 from skytally.jobs.progress import Progress, no_progress
 from skytally.jobs.publish_tracks import TrackResult, check_interval, publish_tracks, result_of
 from skytally.jobs.replay import Replay
-from skytally.jobs.scaling import Scale, Surveyor
+from skytally.jobs.scaling import Scale
 from skytally.jobs.searching import LOWEST_KEPT_SCORE, Searcher
 from skytally.jobs.stamps import job_key
 from skytally.jobs.store import Store
+from skytally.jobs.surveyor import Surveyor
 from skytally.jobs.watching import SAMPLES_A_SECOND, Look, Watch
 from skytally.ledger import ledger_of
 from skytally.outputs.pictures import encode_jpeg, shrink

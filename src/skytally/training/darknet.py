@@ -1,13 +1,11 @@
 """A Darknet network from its sections, with the weights of a `.weights` file."""
 
-import math
 import struct
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,6 +14,14 @@ from torch import Tensor, nn
 from skytally import limits
 from skytally.errors import InputError
 from skytally.training.darknet_files import Section
+from skytally.training.darknet_shapes import (
+    MAX_SIDE_PX,
+    MAX_WINDOW,
+    Shape,
+    padding_px,
+    rows_read,
+    shape_after,
+)
 
 _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "leaky": lambda: nn.LeakyReLU(0.1, inplace=True),
@@ -25,9 +31,6 @@ _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "mish": nn.Mish,
     "swish": nn.SiLU,
 }
-# Later forks add these, and ignoring one would give wrong boxes rather than an error.
-_UNSUPPORTED = {"new_coords": "0", "dilation": "1", "antialiasing": "0", "tree": "", "coords": "4"}
-_MAX_FILTERS, _MAX_SIDE_PX, _MAX_WINDOW = 16_384, 16_384, 31
 
 
 class Head(nn.Module):
@@ -42,8 +45,8 @@ class Head(nn.Module):
             section.numbers("scale_x_y")[0] if "scale_x_y" in section.options else 1.0
         )
         sides = section.numbers("anchors")
-        if len(sides) % 2 or min(sides) < 0 or max(sides) > _MAX_SIDE_PX:
-            raise ValueError(f"anchors must be pairs of sizes from 0 to {_MAX_SIDE_PX}")
+        if len(sides) % 2 or min(sides) < 0 or max(sides) > MAX_SIDE_PX:
+            raise ValueError(f"anchors must be pairs of sizes from 0 to {MAX_SIDE_PX}")
         anchors = torch.tensor(sides).reshape(-1, 2)
         if "mask" in section.options:
             mask = section.numbers("mask")
@@ -88,76 +91,6 @@ class Reorg(nn.Module):
         return parts.reshape(batch, 4 * channels, rows // 2, columns // 2)
 
 
-class _Shape(NamedTuple):
-    """Of a layer's output."""
-
-    channels: int
-    stride_px: float
-    size: tuple[int, ...]  # columns and rows
-    parameter_count: int = 0
-
-    @property
-    def value_count(self) -> int:
-        return self.channels * math.prod(self.size)
-
-
-def _padding(section: Section, size: int) -> int:
-    return size // 2 if section.integer("pad", 0) else section.within("padding", 0, _MAX_WINDOW, 0)
-
-
-def _rows_read(section: Section, here: int) -> list[int]:
-    """Which outputs a layer takes. The image is the first."""
-    key = {"route": "layers", "shortcut": "from"}.get(section.kind)
-    named = section.numbers(key) if key else []
-    rows = [int(here + n if n < 0 else n) + 1 for n in named] + [here] * (section.kind != "route")
-    if not all(0 <= row <= here for row in rows):
-        raise ValueError("it refers to a layer that is not before it")
-    return rows
-
-
-def _shape_after(section: Section, inputs: list[_Shape]) -> _Shape:
-    """Worked out without torch, so that a network is checked before any of it is allocated."""
-    for key, default in _UNSUPPORTED.items():
-        if section.options.get(key, default) != default:
-            raise ValueError(f"{key}={section.options[key]} is not supported")
-    kind, (channels, stride_px, size, _) = section.kind, inputs[0]
-    step = section.within("stride", 1, _MAX_WINDOW, 2 if kind == "upsample" else 1)
-    groups = section.within("groups", 1, _MAX_FILTERS, 1)
-    if other := next((one.size for one in inputs if one.size != size), None):
-        raise ValueError(f"it joins layers of sizes {size} and {other}; check width and height")
-    if stride_px > _MAX_SIDE_PX:
-        raise ValueError(f"the strides before it come to more than {_MAX_SIDE_PX} pixels")
-    if any(one.channels % groups for one in inputs):
-        raise ValueError(f"groups={groups} does not divide its input's channels")
-    if kind == "convolutional":
-        filters = section.within("filters", 1, _MAX_FILTERS)
-        window = section.within("size", 1, _MAX_WINDOW, 1)
-        size = tuple((side + 2 * _padding(section, window) - window) // step + 1 for side in size)
-        if min(size) < 1:
-            raise ValueError(f"size={window} is larger than its input; check width and height")
-        return _Shape(
-            filters, stride_px * step, size, filters * (channels // groups * window**2 + 4)
-        )
-    if kind == "maxpool":
-        return _Shape(channels, stride_px * step, tuple(-(-side // step) for side in size))
-    if kind == "upsample":
-        return _Shape(channels, stride_px / step, tuple(side * step for side in size))
-    if kind == "reorg" and step == 2:
-        if channels % 4 or any(side % 2 for side in size):
-            raise ValueError(
-                f"it needs even sides and channels in fours, not {size} and {channels}"
-            )
-        return _Shape(4 * channels, 2 * stride_px, tuple(side // 2 for side in size))
-    if kind == "route":
-        section.within("group_id", 0, groups - 1, 0)
-        return _Shape(sum(one.channels for one in inputs) // groups, stride_px, size)
-    if kind not in ("shortcut", "region", "yolo"):
-        raise ValueError("this kind of layer is not supported")
-    if any(one.channels != channels for one in inputs):
-        raise ValueError("it adds layers with different numbers of channels")
-    return _Shape(channels, stride_px, size)
-
-
 @contextmanager
 def _naming(source: str, section: Section) -> Iterator[None]:
     try:
@@ -176,7 +109,7 @@ def _activation(section: Section, default: str) -> nn.Module:
 def _convolution(section: Section, inputs: int) -> nn.Sequential:
     filters, size = section.integer("filters"), section.integer("size", 1)
     has_norm = section.integer("batch_normalize", 0)
-    padding = _padding(section, size)
+    padding = padding_px(section, size)
     stride, groups = section.integer("stride", 1), section.integer("groups", 1)
     convolution = nn.Conv2d(
         inputs, filters, size, stride, padding, groups=groups, bias=not has_norm
@@ -203,16 +136,16 @@ class Darknet(nn.Module):
         limits.LAYERS.check(source, len(self._sections))
         with _naming(source, net := sections[0]):
             self.size_px = (
-                net.within("width", 1, _MAX_SIDE_PX),
-                net.within("height", 1, _MAX_SIDE_PX),
+                net.within("width", 1, MAX_SIDE_PX),
+                net.within("height", 1, MAX_SIDE_PX),
             )
             if net.integer("channels", 3) != 3:
                 raise ValueError("only networks with channels=3 are supported")
-        self._shapes = [_Shape(3, 1, self.size_px)]  # The image's comes first.
+        self._shapes = [Shape(3, 1, self.size_px)]  # The image's comes first.
         for here, section in enumerate(self._sections):
             with _naming(source, section):
-                self._reads.append(rows := _rows_read(section, here))
-                self._shapes.append(_shape_after(section, [self._shapes[row] for row in rows]))
+                self._reads.append(rows := rows_read(section, here))
+                self._shapes.append(shape_after(section, [self._shapes[row] for row in rows]))
             # Checked on the way, since sizes that keep doubling would overflow.
             limits.FEATURE_VALUES.check(source, self._shapes[-1].value_count)
         limits.PARAMETERS.check(source, sum(one.parameter_count for one in self._shapes))
@@ -231,13 +164,13 @@ class Darknet(nn.Module):
                 self.layers[number] = nn.Sequential(layer, nn.LeakyReLU(0.1))
                 before[-1] = nn.Identity()  # type: ignore[operator]
 
-    def _layer(self, section: Section, before: _Shape) -> nn.Module:
+    def _layer(self, section: Section, before: Shape) -> nn.Module:
         kind = section.kind
         if kind == "convolutional":
             return _convolution(section, before.channels)
         if kind == "maxpool":
             step = section.integer("stride", 1)
-            size = section.within("size", 1, _MAX_WINDOW, step)
+            size = section.within("size", 1, MAX_WINDOW, step)
             if size == step == 2:  # There rounding up does what padding would, without a copy.
                 return nn.MaxPool2d(size, step, ceil_mode=True)
             pad = nn.ConstantPad2d(((size - 1) // 2, size // 2) * 2, -torch.inf)

@@ -5,7 +5,7 @@ DATA ?= $(or $(SKYTALLY_DATA),../shared/data)
 export SKYTALLY_DATA := $(DATA)
 BIN := .venv/bin
 
-.PHONY: demo test lint bench bench-survey bench-locate bench-track bench-train bench-scale check-install accuracy papers
+.PHONY: demo test lint bench bench-locate bench-track bench-train bench-scale check-install accuracy papers
 
 demo: .venv/.base
 	$(if $(INPUT),$(BIN)/skytally detect "$(INPUT)" --annotate,$(BIN)/skytally demo) -o "$(OUT)"
@@ -21,9 +21,6 @@ lint: .venv/.dev
 
 bench: .venv/.base .venv-peers/.ready
 	$(BIN)/python benchmarks/speed.py
-
-bench-survey: .venv/.base .venv-peers/.ready
-	$(BIN)/python benchmarks/survey_speed.py
 
 bench-locate: .venv/.base
 	$(BIN)/python benchmarks/locating.py

@@ -9,7 +9,6 @@ import subprocess
 import tempfile
 import time
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -39,7 +38,7 @@ def flight(name, vehicles, settings, **scene):
 
 
 def large_photos():
-    """300 of 9 megapixels at 2 cm, over real ground, each with some sixty real cars in it."""
+    """300 of 9 megapixels at 2 cm, over real ground, each with about a hundred real cars in it."""
     settings = skytally.Flight(height_m=48, width_px=3464, overlap=0.85, blur_px=0.4)
     smooth = flight("large", 740, settings, ground=NAMIE, cars=DATA / "vehicles/ucas-aod/test.json")
     folder, grain = MADE / "grainy", np.random.default_rng(0).normal(0, 5.8, (2700, 3600, 1))
@@ -60,20 +59,20 @@ def vehicles_in(folder):
     return json.loads((folder / "out/summary.json").read_text())["vehicles"]
 
 
-def decoding(folder):
-    photos = sorted(large_photos().iterdir())
-    with ThreadPoolExecutor(2) as pool:
-        started_s = time.perf_counter()
-        list(pool.map(lambda path: cv2.imread(path).shape, photos))
-        decoding_s = time.perf_counter() - started_s
+def again(folder):
     command = [*SKYTALLY, "detect", large_photos(), "-o", "out"]
-    ours_s, again_s = run(command, folder)[0], run(command, folder, is_fresh=False)[0]
-    megabytes = np.mean([path.stat().st_size for path in photos]) / 1e6
-    print(
-        f"{len(photos)} photos of {megabytes:.1f} MB, {vehicles_in(folder)} of 740 cars:"
-        f" {ours_s:.1f} s, {ours_s / decoding_s:.2f} times OpenCV's decoding ({decoding_s:.1f} s);"
-        f" again, {again_s:.1f} s"
-    )
+    first_s, again_s = run(command, folder)[0], run(command, folder, is_fresh=False)[0]
+    print(f"{vehicles_in(folder)} of 740 cars in {first_s:.1f} s; again, {again_s:.1f} s")
+
+
+def one_picture(folder):
+    huge = np.tile(cv2.imread(DATA / "flights/brighton/full/DJI_0034.JPG"), (4, 3, 1))[
+        :8400, :12000
+    ]
+    for name in ("huge.jpg", "huge.png"):
+        cv2.imwrite(folder / name, huge)
+        seconds, peak_gb = detect_with_peak([name, "--annotate"], folder)
+        print(f"{name}, 100 megapixels: {seconds:.1f} s, {peak_gb:.2f} GB")
 
 
 def workers(folder):
@@ -192,7 +191,7 @@ def kills(folder):
 
 
 if __name__ == "__main__":
-    every = (decoding, workers, task_cost, kills, many_photos, huge_raster)
+    every = (again, one_picture, workers, task_cost, kills, many_photos, huge_raster)
     MADE.mkdir(parents=True, exist_ok=True)
     for part in start(__doc__, {part.__name__: part for part in every})[1]:
         with tempfile.TemporaryDirectory() as name:

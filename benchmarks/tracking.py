@@ -5,12 +5,10 @@ import json
 import os
 import subprocess
 import tempfile
-import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 import shapely
 from simulated import CARS, half_of_namie
@@ -174,25 +172,6 @@ def bytetrack(peers, scratch):
         )
 
 
-def speed(peers, scratch):
-    for case in ("moving", "4K"):
-        folder, hover = filmed(case), HOVERS[case]
-        video, frame_count = folder / "traffic.mp4", hover.seconds * hover.fps
-        options = ["--zones", folder / "lines.geojson", f"--gsd={hover.gsd_m}"]
-        seconds, peak_gb = detect_with_peak([video, *options], scratch, "track")
-        capture, started_s = cv2.VideoCapture(video), time.perf_counter()
-        while capture.read()[0]:
-            pass
-        decoding_s = time.perf_counter() - started_s
-        print(
-            f"{case}: {frame_count / seconds:.0f} frames a second, {seconds / decoding_s:.1f} times"
-            f" OpenCV's decoding ({frame_count / decoding_s:.0f} a second), {peak_gb:.2f} GB"
-        )
-        if case == "moving":
-            peer_fps = float(run([*peers, "yolo_track", video, "20"], scratch)[1])
-            print(f"Ultralytics: {peer_fps:.1f} a second; {frame_count / seconds / peer_fps:.0f}x")
-
-
 def memory(_, scratch):
     folder, long = filmed("moving"), scratch / "long.mp4"
     repeat = ["-stream_loop", "9", "-i", folder / "traffic.mp4", "-c", "copy", long]
@@ -207,9 +186,7 @@ def memory(_, scratch):
 
 
 if __name__ == "__main__":
-    peers, parts = start(
-        __doc__, {part.__name__: part for part in (accuracy, bytetrack, speed, memory)}
-    )
+    peers, parts = start(__doc__, {part.__name__: part for part in (accuracy, bytetrack, memory)})
     for part in parts:
         with tempfile.TemporaryDirectory() as name:
             part(peers, Path(name))

@@ -7,9 +7,10 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import psutil
 import pytest
-from support import read_summary
+from support import read_summary, save_photo
 
 import skytally
 from skytally.jobs.search_photos import PhotoTask
@@ -88,6 +89,65 @@ def test_stale_results_go_and_the_users_files_stay(tmp_path, photos, drawn):
     ])  # fmt: skip
     assert visible(out / "annotated") == [edited.name]
     assert sum(path.read_bytes() == b"mine" for path in out.rglob("*.*")) == 5
+
+
+def test_a_result_is_no_input_unless_it_is_named_and_is_then_kept(photos):
+    for _ in range(2):
+        assert (
+            len(skytally.detect(photos, photos, formats=["geotiff"], report=False).detections) == 12
+        )
+    assert skytally.detect(photos / "mosaic.tif", photos).vehicles
+    assert (photos / "mosaic.tif").exists()
+
+
+def test_a_tile_deep_in_a_vrt_counts_as_part_of_it(tmp_path, photos):
+    picture = next(photos.iterdir())
+    for name, source in (("inner", picture), ("outer", tmp_path / "inner.vrt")):
+        band = '<VRTRasterBand dataType="Byte" band="{0}"><SimpleSource><SourceFilename>{1}'
+        band += "</SourceFilename><SourceBand>{0}</SourceBand></SimpleSource></VRTRasterBand>"
+        bands = "".join(band.format(number, source) for number in (1, 2, 3))
+        (tmp_path / f"{name}.vrt").write_text(
+            f'<VRTDataset rasterXSize="960" rasterYSize="720">{bands}</VRTDataset>'
+        )
+    assert skytally.detect(tmp_path / "outer.vrt", tmp_path / "out").by_class["car"]
+    save_photo(picture, np.full((720, 960, 3), 99, np.uint8))
+    assert not skytally.detect(tmp_path / "outer.vrt", tmp_path / "out").by_class["car"]
+
+
+def test_a_writer_that_fails_in_silence_replaces_nothing(tmp_path):
+    script = """
+import resource, signal, sys, pathlib, contextlib, skytally.atomic
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+with skytally.atomic.replacing(pathlib.Path(sys.argv[1])) as draft, contextlib.suppress(OSError):
+    draft.write_bytes(bytes(90_000))
+"""
+    (tmp_path / "a.tif").write_text("good")
+    done = subprocess.run([sys.executable, "-c", script, tmp_path / "a.tif"], capture_output=True)
+    assert (b"a.tif" in done.stderr.splitlines()[-1], os.listdir(tmp_path)) == (True, ["a.tif"])
+    assert (tmp_path / "a.tif").read_text() == "good"
+
+
+def test_ctrl_c_stops_a_cluster(tmp_path, two_visits):
+    line = [
+        sys.executable,
+        "-m",
+        "skytally",
+        "detect",
+        two_visits.flight,
+        "-o",
+        tmp_path,
+        "--workers=2",
+    ]
+    with subprocess.Popen(line, start_new_session=True, stderr=subprocess.PIPE, text=True) as job:
+        work = tmp_path / ".skytally-work"
+        while job.poll() is None and not (work.exists() and work.stat().st_size > 100_000):
+            time.sleep(0.01)
+        workers = psutil.Process(job.pid).children(recursive=True)
+        os.killpg(job.pid, signal.SIGINT)
+        assert "Traceback" not in job.communicate(timeout=30)[1]
+    assert job.returncode == 130
+    assert all(one.status() == "zombie" for one in psutil.wait_procs(workers, 3)[1])
 
 
 def test_a_second_run_into_a_busy_folder_is_refused(tmp_path, photos, command):

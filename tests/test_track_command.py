@@ -179,9 +179,7 @@ def test_a_second_flight_comes_back_to_the_same_lines(tmp_path, traffic, tracked
     arriving = [np.ascontiguousarray(wide[:, x : x + 640]) for x in range(0, 640, 40)]
     for name, own in (("part9", frames[:1] * 5), ("part10", arriving + frames)):
         write_avi(tmp_path / f"{name}.avi", own, 10, (640, 360))
-    (tmp_path / "am").mkdir()
-    for name in ("annotated.webm", "tracks.zip"):
-        (tmp_path / "am" / name).write_text("an earlier run's")
+    skytally.track(tmp_path / "part9.avi", tmp_path / "earlier", annotate=True)
     result = skytally.track(tmp_path, tmp_path / "out", zones=traffic.zones, gsd=HOVER.gsd_m)
     assert (totals(result), result.failed) == (totals(tracked), [])
     assert read_summary(tmp_path / "out")["cuts_s"] == [0.5]

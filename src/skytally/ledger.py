@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import shutil
 import threading
 from collections import defaultdict
@@ -41,7 +42,7 @@ class Ledger:
     def _name(self, path: Path) -> str:
         return path.absolute().relative_to(self.folder).as_posix()
 
-    def _is_ours(self, name: str) -> bool:
+    def is_ours(self, name: str) -> bool:
         path = self.folder / name
         return path.is_file() and file_digest(path) in self._digests.get(name, ())
 
@@ -53,10 +54,12 @@ class Ledger:
         """Before `draft` takes the place of `path`. A file that is not ours is moved aside."""
         name, digest = self._name(path), file_digest(draft)
         self._digests[name].add(digest)
-        if path.exists() and name not in self._current and not self._is_ours(name):
+        if path.exists() and name not in self._current and not self.is_ours(name):
             names = (path.with_stem(f"{path.stem}-edited-{number}") for number in count(1))
             kept = path.rename(next(one for one in names if not one.exists()))
-            self._notes.append(f"{name} held edits, so it was kept as {kept.name}")
+            self._notes.append(
+                f"{name} was edited, or is not known to be ours, so it was kept as {kept.name}"
+            )
         self._append(name, digest)
         self._current[name] = digest
 
@@ -69,20 +72,27 @@ class Ledger:
         self._current.pop(self._name(path), None)
         self._digests.pop(self._name(path), None)
 
+    def spare(self, *inputs: str | os.PathLike[str] | None) -> None:
+        """An earlier result that this run reads is neither deleted nor written over."""
+        real = os.path.realpath(self.folder)
+        for path in (Path(os.path.realpath(one)) for one in inputs if one and self._digests):
+            if path.is_relative_to(real):
+                self._digests.pop(path.relative_to(real).as_posix(), None)
+
     def take_notes(self) -> list[str]:
         notes, self._notes = self._notes, []
         return notes
 
     def has_finished(self, key: str | None) -> bool:
         """Whether the last thing done here was this very job, and its files are untouched."""
-        return key == self._finished != "" and all(map(self._is_ours, self._digests))
+        return key == self._finished != "" and all(map(self.is_ours, self._digests))
 
     def finish(self, key: str | None = None, keeps: tuple[str, ...] = ()) -> None:
         """Delete our files that this run did not write, but for names that start with `keeps`."""
         for name in self._digests.keys() - self._current.keys():
-            if self._is_ours(name) and name.startswith(("preview.html", *keeps)):
+            if self.is_ours(name) and name.startswith(("preview.html", *keeps)):
                 self._current[name] = file_digest(self.folder / name)
-            elif self._is_ours(name):
+            elif self.is_ours(name):
                 (self.folder / name).unlink()
                 _remove_if_bare((self.folder / name).parent, self.folder)
         lines = [*self._current.items(), (_FINISHED, key or "")]
@@ -98,7 +108,9 @@ class Ledger:
 
 
 def _remove_if_bare(folder: Path, top: Path) -> None:
-    while folder != top and all(one.name.startswith(OWN_PREFIX) for one in folder.iterdir()):
+    while folder != top and not folder.is_symlink():
+        if not all(one.name.startswith(OWN_PREFIX) for one in folder.iterdir()):
+            return
         for marker in folder.iterdir():
             marker.unlink()
         folder.rmdir()

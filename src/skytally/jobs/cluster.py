@@ -3,7 +3,10 @@
 import logging
 import os
 import pickle
-from contextlib import ExitStack
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from skytally.errors import InputError, SkytallyError
@@ -26,10 +29,26 @@ def _outcome(pickled_task: bytes) -> bytes:
         return pickle.dumps(error)
 
 
+def check_cluster(workers: int | None, scheduler: str | None) -> None:
+    if workers is not None and (scheduler or not 1 <= workers <= MAX_WORKERS):
+        raise SkytallyError(f"give 1 to {MAX_WORKERS} --workers, or a --scheduler, not both")
+
+
+@contextmanager
+def _interrupts_ignored() -> Iterator[None]:
+    """Workers inherit this, so that Ctrl-C reaches only the process that can stop them in order."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
 class Cluster:
     def __init__(self, workers: int | None, scheduler: str | None) -> None:
-        if workers is not None and (scheduler or not 1 <= workers <= MAX_WORKERS):
-            raise SkytallyError(f"give 1 to {MAX_WORKERS} --workers, or a --scheduler, not both")
         with needing("cluster"):
             import dask
             from distributed import Client, LocalCluster
@@ -43,15 +62,16 @@ class Cluster:
                 stack.callback(_restore_environment, dict(os.environ))
                 stack.enter_context(dask.config.set(settings))
                 # Without an address of its own, its status page would listen on every interface.
-                own = LocalCluster(
-                    n_workers=workers,
-                    threads_per_worker=1,
-                    host="127.0.0.1",
-                    dashboard_address="127.0.0.1:0",
-                    scheduler_kwargs={"dashboard": False},
-                    memory_limit=None,
-                    silence_logs=logging.CRITICAL,
-                )
+                with _interrupts_ignored():
+                    own = LocalCluster(
+                        n_workers=workers,
+                        threads_per_worker=1,
+                        host="127.0.0.1",
+                        dashboard_address="127.0.0.1:0",
+                        scheduler_kwargs={"dashboard": False},
+                        memory_limit=None,
+                        silence_logs=logging.CRITICAL,
+                    )
                 scheduler = stack.enter_context(own).scheduler_address
             try:
                 self._client = stack.enter_context(

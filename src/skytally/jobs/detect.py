@@ -20,6 +20,7 @@ from skytally.geo.terrain import Terrain
 from skytally.geo.zones import read_zones
 from skytally.jobs.annotate import annotate_sources, claim_annotated
 from skytally.jobs.assemble import assemble, covered_by
+from skytally.jobs.cluster import check_cluster
 from skytally.jobs.footage import Footage, Rig
 from skytally.jobs.gathering import Gathering
 from skytally.jobs.paths import PathArgument, listed_texts, output_folder, without_files
@@ -89,6 +90,7 @@ def detect(
     earlier call finished in `output` is not done again.
     """
     started_s, failed = time.perf_counter(), list[InputError]()
+    check_cluster(workers, scheduler)
     _check("gsd", gsd, GSD_LIMITS_M)
     _check("visit_gap", visit_gap, VISIT_GAP_LIMITS_MINUTES)
     detector = Detector(score, threads, model, suppression, device)
@@ -130,6 +132,7 @@ def detect(
         found, ledger = without_files(found, terrain, map), ledger_of(folder)
         asked = (settings, detector.identity, score, near, annotate, report, note)
         key = job_key(found, (terrain, map, telemetry, zones, area), asked, folder)
+        ledger.spare(*(one.name for one in found), terrain, map, telemetry, zones, area)
         if not failed and ledger.has_finished(key):
             return result_of(load_survey(folder), folder / "report.html" if report else None)
         is_repeatable = not WRITERS.keys() & set(settings["formats"])

@@ -24,6 +24,7 @@ def map_images(
     items: Iterable[Item],
     pixels_of: Callable[[Item], int],
     threads: int,
+    waits_if_stopped: bool = True,
 ) -> Iterator[Result | InputError]:
     """Yield each item's result or its fault. One image is decoded while another is searched."""
     pending: deque[tuple[Future[Result], int]] = deque()
@@ -51,7 +52,7 @@ def map_images(
         while pending:
             yield oldest()
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(waits_if_stopped, cancel_futures=True)
 
 
 def successes(

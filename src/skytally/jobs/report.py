@@ -41,6 +41,7 @@ def report(
     if not any((folder / name).is_file() for name in (ARCHIVE_NAME, track_archive.ARCHIVE_NAME)):
         raise InputError(folder, "holds no results of `skytally detect` or `skytally track`")
     with holding(folder) as ledger:
+        ledger.spare(zones)
         if (folder / track_archive.ARCHIVE_NAME).is_file():
             if vehicles or formats or score is not None:
                 raise InputError(

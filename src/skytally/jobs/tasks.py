@@ -45,9 +45,11 @@ class Runner:
 
     def results(self, tasks: Iterable[Task]) -> Iterator[Kept | InputError]:
         """In the order given, so that nothing depends on who finishes first."""
-        return map_images(
-            self._result, tasks, lambda task: 0 if self.remote else task.pixels, self.threads
-        )
+        if self.remote:  # Threads that wait for workers end only when the cluster is closed.
+            return map_images(
+                self._result, tasks, lambda _: 0, self.threads, waits_if_stopped=False
+            )
+        return map_images(self._result, tasks, lambda task: task.pixels, self.threads)
 
 
 @contextmanager

@@ -169,6 +169,7 @@ def track(
             ledger_of(folder),
             job_key(recording.sources, (zones, telemetry, map), asked, folder),
         )
+        ledger.spare(*(one.name for one in recording.sources), zones)
         if not recording.failed and ledger.has_finished(key):
             return result_of(load_traffic(folder), folder / "report.html" if report else None)
         with closing(Store(folder)) as store, tempfile.TemporaryDirectory() as scratch:

@@ -1,7 +1,8 @@
 """Vehicles, zone totals and coverage as GeoJSON, GeoPackage and KML."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import shapely
 
 from skytally.atomic import replacing
+from skytally.errors import InputError
 from skytally.geo.zones import Feature
 from skytally.survey.corrections import PROPERTIES
 from skytally.survey.counting import ZoneCount
@@ -69,6 +71,16 @@ def _column(values: list[Any]) -> tuple[np.ndarray, np.ndarray]:
     return np.array([None if value is None else str(value) for value in values], object), is_unset
 
 
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    try:
+        yield
+    except (DataSourceError, DataLayerError) as error:
+        raise InputError(path, f"cannot be written; is the disk full? {error}") from error
+
+
 def write_layers(path: Path, survey: Survey, counts: Sequence[ZoneCount]) -> None:
     """The file's suffix is one of `GIS_DRIVERS`."""
     from pyogrio.raw import write
@@ -81,7 +93,7 @@ def write_layers(path: Path, survey: Survey, counts: Sequence[ZoneCount]) -> Non
             Feature(v.covered, {"visit": number, "start": v.start}) for number, v in visits
         ],
     }
-    with replacing(path) as draft:
+    with replacing(path) as draft, _naming(path):
         for layer, features in layers.items():
             features = [one for one in features if not one.shape.is_empty]
             if not features and layer != "vehicles":

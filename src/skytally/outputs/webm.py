@@ -1,8 +1,6 @@
 """Write video as WebM, the one kind that OpenCV's wheel can encode and that browsers play."""
 
-import errno
 import os
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,5 +38,3 @@ def write_webm(
                 video.write(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
         finally:
             video.release()
-        if not shutil.disk_usage(draft).free:  # OpenCV does not say when it could not write.
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from skytally.errors import InputError
+from skytally.ledger import Ledger
 
 # A folder that holds this file has only pictures that skytally drew, so searches pass it by.
 DRAWN_MARKER = ".skytally-output"
@@ -68,8 +69,9 @@ def _search(
             continue
         visited.add(real)
         folders[:] = sorted(name for name in folders if not _is_hidden(name))
-        if ANNOTATED_VIDEO in names and "tracks.zip" in names:  # A drawn copy of some footage.
-            names.remove(ANNOTATED_VIDEO)
+        if drawn := [name for name in names if name.startswith(("mosaic", ANNOTATED_VIDEO))]:
+            ledger = Ledger(Path(parent))
+            names[:] = set(names) - {name for name in drawn if ledger.is_ours(name)}
         for name in sorted(names):
             if not _is_hidden(name) and Path(name).suffix.lower() in suffixes:
                 yield Path(parent, name)

@@ -102,8 +102,19 @@ class Raster:
     def local_files(self) -> list[Path]:
         """All that the raster is read from; empty if any of it comes from a server."""
         with self.opened() as dataset:
-            files = [Path(name) for name in dataset.files]
-            return files if dataset.driver != "WMS" and all(map(Path.is_file, files)) else []
+            files = list(dict.fromkeys(map(Path, dataset.files)))
+            if dataset.driver == "WMS" or not all(map(Path.is_file, files)):
+                return []
+            seen = {path.resolve() for path in files}
+            for path in files:  # GDAL lists only a VRT's own sources, so this list grows.
+                if path.suffix.lower() == ".vrt" and path is not files[0]:
+                    with rasterio.open(path, driver="VRT") as inner:
+                        more = [one for one in map(Path, inner.files) if one.resolve() not in seen]
+                    if not all(map(Path.is_file, more)):
+                        return []
+                    files += more
+                    seen.update(map(Path.resolve, more))
+            return files
 
     def _crs_beside(self) -> CRS | None:
         """GDAL reads a world file, but not the .prj that usually goes with it."""

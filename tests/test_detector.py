@@ -98,3 +98,13 @@ def test_a_foreign_or_newer_model_is_refused(tmp_path, metadata, cause):
     onnx.save(model, tmp_path / "other.onnx")
     with pytest.raises(InputError, match=rf"other.onnx: .*{cause}"):
         Detector(model=tmp_path / "other.onnx")
+
+
+def test_a_thorough_search_agrees_with_a_plain_one_on_slanted_cars(detector, car_park):
+    height, width, _ = car_park.rgb.shape
+    turn = cv2.getRotationMatrix2D((width / 2, height / 2), 30, 1)
+    rgb = cv2.warpAffine(car_park.rgb, turn, (width + 90, height))
+    plain, thorough = detector(rgb), Detector(thorough=True)(rgb)
+    gaps = np.abs(plain.oriented[:, None] - thorough.oriented).max(2).min(1)
+    assert len(plain) == len(thorough) == 12
+    assert 0 < gaps.max() < 4

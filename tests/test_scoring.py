@@ -7,6 +7,9 @@ from pycocotools.cocoeval import COCOeval
 from support import read_summary, save_photo
 
 import skytally
+from skytally.boxes.oriented import corners_from_oriented
+from skytally.labels.marks import Mark, labelled_image
+from skytally.labels.scoring import Rule, axis_errors_deg, match
 
 CATEGORIES = [{"id": 3, "name": "car"}, {"id": 8, "name": "truck"}, {"id": 9, "name": "vehicle"}]
 
@@ -128,3 +131,16 @@ def test_the_command_scores_a_model_and_shows_its_mistakes(tmp_path, command, ca
     page = open_page(tmp_path / "out/report.html")
     assert page.locator("h2").all_inner_texts()[:2] == ["Worst misses", "Worst false alarms"]
     assert page.locator("li").first.inner_text() == "0.png at x 5, y 10"
+
+
+def test_oriented_boxes_are_scored_by_their_own_overlap():
+    label = corners_from_oriented(np.array([[50.0, 50, 40, 16, 45]]))[0]
+    image = labelled_image(0, None, "", [Mark("car", label, True)])
+    for angle_deg, hit in ((50, 1), (135, 0)):  # Crossed, their upright boxes are still the same.
+        found = skytally.Detections(
+            image.xyxy, np.array([[50.0, 50, 40, 16, angle_deg]]), np.ones(1), image.class_name
+        )
+        assert [
+            match(image, found, Rule(is_oriented=one)).outcome[0, 0] for one in (False, True)
+        ] == [1, hit]
+        assert axis_errors_deg(image, found) == pytest.approx([angle_deg - 45])

@@ -48,3 +48,10 @@ def touching_pairs(xyxy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     diagonals = shapely.linestrings(xyxy.reshape(-1, 2, 2))
     first, second = shapely.STRtree(diagonals).query(diagonals)
     return first[first < second], second[first < second]
+
+
+def outline_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Exact, for paired (N, 4, 2) corners."""
+    a, b = (shapely.convex_hull(shapely.polygons(corners)) for corners in (first, second))
+    shared = shapely.area(shapely.intersection(a, b))
+    return shared / np.maximum(shapely.area(a) + shapely.area(b) - shared, 1e-12)

@@ -106,6 +106,7 @@ def evaluate(
     ] = None,
     suppression: options.Suppression = None,
     threads: options.Threads = None,
+    thorough: options.Thorough = False,
     device: options.Device = "cpu",
     report: options.Report = True,
     quiet: options.Quiet = False,
@@ -123,15 +124,19 @@ def evaluate(
             centre_px=centre_px,
             suppression=suppression,
             threads=threads,
+            thorough=thorough,
             device=device,
             report=report,
             progress=progress,
         )
     rows = [("all as one", result.all_as_one), *result.by_class.items(), *result.by_size.items()]
+    rows[1:1] = [("oriented", result.oriented)] if result.oriented else []
     say(f"{'':14}{'labels':>7}" + "".join(f"{name:>12}" for name in _MEASURES))
     for name, scores in rows:
         cells = _cells(getattr(scores, measure) for measure in _MEASURES)
         say(f"{printable(name):14}{scores.labels:7}{cells}")
+    if result.median_axis_error_deg is not None:
+        say(f"Median axis error: {result.median_axis_error_deg:.1f} degrees.")
     if result.mean_ap50 is not None:
         say(f"Mean AP50 over the classes: {result.mean_ap50:.3f}.")
     if result.ap50_interval:

@@ -26,6 +26,9 @@ Suppression = Annotated[
     Option(help="NMS, a form of Soft-NMS, or each class's best box. Default: the model's own."),
 ]
 Device = Annotated[Literal["cpu", "cuda"], Option(help="cuda needs onnxruntime-gpu.")]
+Thorough = Annotated[
+    bool, Option("--thorough", help="Also search mirrored and resized copies, which takes longer.")
+]
 Workers = Annotated[
     int | None, Option(metavar="N", help="Share the work among a Dask cluster on this machine.")
 ]

@@ -14,7 +14,7 @@ import numpy as np
 from skytally.boxes.detections import Detections
 from skytally.boxes.suppression import Suppression
 from skytally.detection import closer
-from skytally.detection.fusion import fuse, suppress_rivals
+from skytally.detection.fusion import fuse, suppress_rivals, vote
 from skytally.detection.loading import load_model
 from skytally.detection.model import CELL_PX, SHIPPED_MODEL, Candidates, join_candidates
 from skytally.detection.runtime import Device
@@ -27,6 +27,8 @@ from skytally.sources.photos import read_photo
 # The network is best on vehicles of up to 70 px, so three halvings reach past 400 px.
 BEST_UP_TO_PX = 70
 ZOOMS = (1.0, 0.5, 0.25, 0.125)
+# Their zoom, and whether mirrored. None is turned, since oblique views have an up.
+THOROUGH_COPIES = ((1.0, True), (2**0.5, False), (2**0.5, True))
 
 
 def usable_cores() -> int:
@@ -57,6 +59,7 @@ class Detector:
         suppression: "hard", the "linear" or "gaussian" form of Soft-NMS, or "max" for the best
             box of each class; by default the model's own.
         device: "cpu", or "cuda" with onnxruntime-gpu.
+        thorough: also search mirrored and resized copies, and let them vote.
     """
 
     def __init__(
@@ -66,6 +69,7 @@ class Detector:
         model: str | os.PathLike[str] | None = None,
         suppression: Suppression | None = None,
         device: Device = "cpu",
+        thorough: bool = False,
     ) -> None:
         if score is not None and not 0 <= score <= 1:
             raise SkytallyError(f"score must be from 0 to 1, not {score}")
@@ -79,6 +83,7 @@ class Detector:
         self._path = Path(model).absolute() if model else None
         self._digest = file_digest(self._path or SHIPPED_MODEL)
         self.score = self.model.settings.score if score is None else score
+        self._is_thorough = thorough
         self.threads = threads or usable_cores()
         self.suppression = suppression or self.model.suppression
         self._pools = defaultdict[int, ThreadPoolExecutor](
@@ -86,9 +91,9 @@ class Detector:
         )
 
     @property
-    def identity(self) -> tuple[str, float, str, str]:
+    def identity(self) -> tuple[str, float, str, str, bool]:
         """All that its results depend on."""
-        return self._digest, self.score, self.suppression, self._device
+        return self._digest, self.score, self.suppression, self._device, self._is_thorough
 
     def __reduce__(self) -> tuple[object, ...]:
         return _in_this_process, (self._path, *self.identity)
@@ -104,9 +109,26 @@ class Detector:
             raise SkytallyError(f"gsd_m must be above zero, not {gsd_m}")
         side_px = self.model.whole_side_px
         found = self._search_whole(rgb, side_px) if side_px else self._search_scales(rgb, gsd_m)
+        if self._is_thorough and not side_px:
+            found = vote([found, *(self._search_copy(rgb, gsd_m, *how) for how in THOROUGH_COPIES)])
         # Suppression only lowers scores, and the best boxes never depend on worse ones.
         found = found.take(found.score >= self.score)
         return self._finish(suppress_rivals(found, self.suppression), rgb.shape[1::-1])
+
+    def _search_copy(
+        self, rgb: np.ndarray, gsd_m: float | None, zoom: float, is_mirrored: bool
+    ) -> Candidates:
+        size_px = np.array(rgb.shape[1::-1])
+        own_px = np.maximum(size_px * zoom, 1).round().astype(int)
+        copy = cv2.resize(cv2.flip(rgb, 1) if is_mirrored else rgb, own_px.tolist())
+        found = self._search_scales(copy, gsd_m and gsd_m / zoom)
+        found.boxes[:, :6] *= np.tile(size_px / own_px, 3)
+        if is_mirrored:
+            found.boxes[:, 0], found.boxes[:, 7] = (
+                size_px[0] - found.boxes[:, 0],
+                -found.boxes[:, 7],
+            )
+        return found
 
     def _search_whole(self, rgb: np.ndarray, side_px: int) -> Candidates:
         size_px = np.array(rgb.shape[1::-1])
@@ -169,10 +191,15 @@ class Detector:
 
 @lru_cache(maxsize=4)
 def _in_this_process(
-    path: Path | None, digest: str, score: float, suppression: Suppression, device: Device
+    path: Path | None,
+    digest: str,
+    score: float,
+    suppression: Suppression,
+    device: Device,
+    thorough: bool,
 ) -> Detector:
     """A worker opens each model once, and gives it one core."""
-    detector = Detector(score, 1, path, suppression, device)
+    detector = Detector(score, 1, path, suppression, device, thorough)
     if detector.identity[0] != digest:
         raise SkytallyError("a worker's model is not the same; install one skytally everywhere")
     return detector

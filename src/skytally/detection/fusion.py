@@ -31,6 +31,31 @@ def _trust(boxes: np.ndarray, zooms: np.ndarray, closer: CloserLook | None) -> n
     return trust / trust.max(1, keepdims=True)
 
 
+def _merged(
+    found: Candidates, weight: np.ndarray, look: np.ndarray, look_count: int
+) -> tuple[Candidates, np.ndarray]:
+    """The mean of each group of boxes that agree, and its best score in each look. Best first."""
+    xyxy = found.xyxy
+    first, second = touching_pairs(xyxy)
+    is_same = upright_iou(xyxy[first], xyxy[second]) > SAME_VEHICLE_IOU
+    group = np.unique(leaders(len(xyxy), first[is_same], second[is_same]), return_inverse=True)[1]
+    boxes, classes = (
+        group_means(group, one, weight) for one in (found.boxes, found.class_probability)
+    )
+    best = np.zeros((len(boxes), look_count))
+    np.maximum.at(best, (group, look), found.score)
+    return Candidates(boxes, best.mean(1), classes), best
+
+
+def vote(looks: list[Candidates]) -> Candidates:
+    """Among searches of one picture: a box scores its mean over them, a miss counting as 0."""
+    found = join_candidates(looks)
+    look = np.repeat(np.arange(len(looks)), [len(one.score) for one in looks])
+    order = np.argsort(-found.score, kind="stable")[: np.count_nonzero(found.score)]
+    found = found.take(order)
+    return _merged(found, found.score**2, look[order], len(looks))[0] if len(order) else found
+
+
 def fuse(
     by_zoom: dict[float, Candidates], closer: CloserLook | None, knows_scales: bool
 ) -> Candidates:
@@ -48,18 +73,7 @@ def fuse(
     if not len(order):
         return found
 
-    xyxy = found.xyxy
-    first, second = touching_pairs(xyxy)
-    is_same = upright_iou(xyxy[first], xyxy[second]) > SAME_VEHICLE_IOU
-    heads, group = np.unique(
-        leaders(len(xyxy), first[is_same], second[is_same]), return_inverse=True
-    )
-    weight = found.score**2 * trust
-    boxes, classes = (
-        group_means(group, one, weight) for one in (found.boxes, found.class_probability)
-    )
-    best = np.zeros((len(heads), len(zooms)))
-    np.maximum.at(best, (group, level), found.score)
+    (boxes, _, classes), best = _merged(found, found.score**2 * trust, level, len(zooms))
     trust = _trust(boxes, zooms, closer)
     said = best * trust
     score = BEST_SCALE_SHARE * said.max(1) + (1 - BEST_SCALE_SHARE) * said.sum(1) / trust.sum(1)

@@ -75,6 +75,7 @@ def detect(
     model: PathArgument | None = None,
     threads: int | None = None,
     suppression: Suppression | None = None,
+    thorough: bool = False,
     device: Device = "cpu",
     workers: int | None = None,
     scheduler: str | None = None,
@@ -93,7 +94,7 @@ def detect(
     check_cluster(workers, scheduler)
     _check("gsd", gsd, GSD_LIMITS_M)
     _check("visit_gap", visit_gap, VISIT_GAP_LIMITS_MINUTES)
-    detector = Detector(score, threads, model, suppression, device)
+    detector = Detector(score, threads, model, suppression, device, thorough)
     score, detector.score = detector.score, min(detector.score, LOWEST_KEPT_SCORE)
     gathering = Gathering(
         searcher=Searcher(detector, gsd),
@@ -117,6 +118,7 @@ def detect(
     settings |= {"map": gathering.locator and gathering.locator.index.raster.name, "model": model}
     settings |= {
         "suppression": detector.suppression,
+        "thorough": thorough,
         "threads": detector.threads,
         "formats": check_formats(formats),
     }

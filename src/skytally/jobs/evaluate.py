@@ -39,6 +39,8 @@ Scored = list[tuple[LabelledImage, Detections]]
 class EvaluateResult:
     all_as_one: Scores
     ap50_interval: tuple[float, float] | None
+    oriented: Scores | None  # by the overlap of oriented boxes, if the labels have any
+    median_axis_error_deg: float | None
     by_class: dict[str, Scores]
     mean_ap50: float | None  # over the classes
     sweep: list[SweepRow]
@@ -94,6 +96,7 @@ def evaluate(
     centre_px: float | None = None,
     suppression: Suppression | None = None,
     threads: int | None = None,
+    thorough: bool = False,
     device: Device = "cpu",
     report: bool = True,
     progress: Progress = no_progress,
@@ -121,7 +124,7 @@ def evaluate(
                 zip(label_set.images, read_coco_results(Path(results), label_set), strict=True)
             )
         else:
-            detector = Detector(score, threads, model, suppression, device)
+            detector = Detector(score, threads, model, suppression, device, thorough)
             score = detector.score
             detector.score = lowest = min(score, detector.model.lowest_score)
             scored, failed = _run_model(label_set.images, detector, progress)
@@ -140,7 +143,14 @@ def evaluate(
         ap50s = [one.ap50 for one in class_scores.values() if one.ap50 is not None]
         # Vehicles are counted whatever their class; other things must also be named rightly.
         swept = as_one if are_vehicles(names) else [m for part in by_class.values() for m in part]
+        has_outlines = any(np.isfinite(image.corners).any() for image, _ in scored) and not results
+        turned = matched(Rule(is_oriented=True)) if has_outlines else None
+        axis_deg = np.concatenate(
+            [scoring.axis_errors_deg(i, f[f.score >= score]) for i, f in scored]
+        )
         result = EvaluateResult(
+            oriented=scoring.summarise(turned, score) if turned else None,
+            median_axis_error_deg=float(np.median(axis_deg)) if turned and len(axis_deg) else None,
             all_as_one=scoring.summarise(as_one, score),
             ap50_interval=scoring.ap50_interval(as_one),
             by_class=class_scores,

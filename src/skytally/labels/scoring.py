@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skytally.boxes.detections import Detections
-from skytally.boxes.overlap import upright_area, upright_intersection, upright_iou
+from skytally.boxes.oriented import oriented_from_corners
+from skytally.boxes.overlap import outline_iou, upright_area, upright_intersection, upright_iou
 from skytally.labels.dataset import UNKNOWN_CLASS, LabelledImage
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
@@ -25,6 +26,7 @@ class Rule:
     class_name: str | None = None  # None: all classes as one
     area_px2: tuple[float, float] = (0, np.inf)
     centre_px: float | None = None  # match centres this near, rather than by overlap
+    is_oriented: bool = False  # the overlap is that of the oriented boxes, where a label has one
 
 
 class Matches(NamedTuple):
@@ -65,14 +67,20 @@ def _centres(xyxy: np.ndarray) -> np.ndarray:
 
 
 def _choices(
-    xyxy: np.ndarray, label_xyxy: np.ndarray, is_spare: np.ndarray, centre_px: float | None
+    found: Detections, labels: LabelledImage, is_spare: np.ndarray, rule: Rule
 ) -> list[tuple[int, int, float]]:
     """Detection, label and closeness of possible matches, in the order to try them."""
     choices: list[tuple[int, int, float]] = []
+    xyxy, label_xyxy, centre_px = found.xyxy, labels.xyxy, rule.centre_px
     for first in range(0, len(xyxy), 256):
         block = xyxy[first : first + 256]
         if centre_px is None:
             closeness = upright_iou(block[:, None], label_xyxy)
+            if rule.is_oriented:
+                row, label = np.nonzero((closeness > 0) & ~np.isnan(labels.corners[:, 0, 0]))
+                closeness[row, label] = outline_iou(
+                    found[row + first].corners, labels.corners[label]
+                )
         else:
             distance_px = np.linalg.norm(_centres(block)[:, None] - _centres(label_xyxy), axis=2)
             closeness = 1 - distance_px / centre_px / 2
@@ -84,14 +92,13 @@ def _choices(
 
 
 def match(image: LabelledImage, found: Detections, rule: Rule) -> Matches:
-    label_xyxy, is_spare = image.xyxy, np.zeros(len(image.xyxy), bool)
+    is_spare = np.zeros(len(image.xyxy), bool)
     if rule.class_name is not None:
         found = found[found.class_name == rule.class_name]
         # A box of unknown class may be any class, so it counts neither for nor against one.
-        takes_part = np.isin(image.class_name, (rule.class_name, UNKNOWN_CLASS))
-        label_xyxy = image.xyxy[takes_part]
-        is_spare = image.class_name[takes_part] != rule.class_name
-    found = found[np.argsort(-found.score, kind="stable")]
+        image = image.with_boxes(np.isin(image.class_name, (rule.class_name, UNKNOWN_CLASS)))
+        is_spare = image.class_name != rule.class_name
+    found, label_xyxy = found[np.argsort(-found.score, kind="stable")], image.xyxy
     low, high = rule.area_px2
     area, label_area = upright_area(found.xyxy), upright_area(label_xyxy)
     is_spare = is_spare | (label_area < low) | (label_area > high)
@@ -102,7 +109,7 @@ def match(image: LabelledImage, found: Detections, rule: Rule) -> Matches:
     )
     outcome = np.where(is_excused, IGNORED, FALSE_ALARM)
     label_score = np.full(len(label_xyxy), np.nan)
-    choices = _choices(found.xyxy, label_xyxy, is_spare, rule.centre_px)
+    choices = _choices(found, image, is_spare, rule)
     for level, threshold in enumerate(thresholds.tolist()):
         taken, last_row = set(), -1
         for row, label, closeness in choices:
@@ -113,6 +120,16 @@ def match(image: LabelledImage, found: Detections, rule: Rule) -> Matches:
                 if level == 0:
                     label_score[label] = found.score[row]
     return Matches(found, outcome, label_score[~is_spare], label_xyxy[~is_spare])
+
+
+def axis_errors_deg(image: LabelledImage, found: Detections) -> np.ndarray:
+    """For each oriented label that a box overlaps by half, the angle between their long axes."""
+    image = image.with_boxes(~np.isnan(image.corners[:, 0, 0]))
+    if not len(found):
+        return np.zeros(0)
+    overlap = upright_iou(image.xyxy[:, None], found.xyxy)
+    turn_deg = oriented_from_corners(image.corners)[:, 4] - found.oriented[overlap.argmax(1), 4]
+    return np.abs((turn_deg + 90) % 180 - 90)[overlap.max(1) >= IOU_THRESHOLDS[0]]
 
 
 def precision_curves(matches: Sequence[Matches]) -> np.ndarray:

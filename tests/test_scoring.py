@@ -144,3 +144,18 @@ def test_oriented_boxes_are_scored_by_their_own_overlap():
             match(image, found, Rule(is_oriented=one)).outcome[0, 0] for one in (False, True)
         ] == [1, hit]
         assert axis_errors_deg(image, found) == pytest.approx([angle_deg - 45])
+
+
+def test_each_band_of_scores_says_how_many_of_its_boxes_are_right(tmp_path):
+    labels = [{"bbox": [100 * n, 0, 40, 20]} for n in range(4)]
+    scores = (0.75, 0.8, 0.85, 0.2, 0.72, 0.25, 0.15)
+    results = [{"bbox": [100 * n, 0, 40, 20], "score": score} for n, score in enumerate(scores)]
+    write_case(tmp_path, labels, results)
+    bands = score_case(tmp_path).score_bands
+    assert [(one.boxes, one.right_share) for one in bands] == [
+        (3, 1 / 3),
+        (0, None),
+        (0, None),
+        (4, 0.75),
+        (0, None),
+    ]

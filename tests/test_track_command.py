@@ -309,3 +309,26 @@ def test_detect_gives_each_vehicle_of_a_video_once(tmp_path, traffic, tracked, i
     assert ids.pop("", 0) < 0.05 * ids.total()
     assert skytally.report(tmp_path).by_class == read_summary(tmp_path)["by_class"]
     assert json.loads((tmp_path / "summary.json").read_text())["vehicles"] >= len(ids)
+
+
+def test_a_moving_vehicle_heads_the_way_it_drives(tmp_path, traffic):
+    telemetry = traffic.truth.with_name("telemetry.csv")
+    result = skytally.detect(traffic.flight, tmp_path, telemetry=telemetry, report=False)
+    truth = numbers(traffic.truth, "frame", "id", "x1", "y1", "speed_kmh", "east_m", "south_m")
+    errors_deg, last_deg = [], {}
+    for row in read_rows(tmp_path / "detections.csv"):
+        here = truth[truth[:, 0] == int(row["frame"])]
+        true = here[np.hypot(*(here[:, 2:4] - (float(row["x1"]), float(row["y1"]))).T).argmin()]
+        path = truth[(truth[:, 1] == true[1]) & (np.abs(truth[:, 0] - true[0]) <= 1)]
+        if true[4] > 10 and row["vehicle_id"]:
+            east_m, south_m = path[-1, 5:] - path[0, 5:]
+            turn_deg = float(row["heading_deg"]) - np.degrees(np.arctan2(east_m, -south_m))
+            errors_deg.append(abs((turn_deg + 180) % 360 - 180))
+            last_deg.setdefault(int(row["vehicle_id"]), set()).add(float(row["heading_deg"]))
+    assert len(errors_deg) > 50
+    assert np.percentile(errors_deg, 85) < 15
+    assert any(
+        one.heading_deg > 180 and one.heading_deg in last_deg[one.id]
+        for one in result.vehicles
+        if one.id in last_deg
+    )

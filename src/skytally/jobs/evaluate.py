@@ -23,7 +23,7 @@ from skytally.labels import scoring
 from skytally.labels.coco import read_coco_results
 from skytally.labels.dataset import UNKNOWN_CLASS, LabelledImage, class_names_in
 from skytally.labels.reading import read_labels, with_classes
-from skytally.labels.scoring import Matches, Rule, Scores, SweepRow
+from skytally.labels.scoring import Matches, Rule, ScoreBand, Scores, SweepRow
 from skytally.ledger import ledger_of
 from skytally.outputs.curves import draw_precision_recall, draw_sweep
 from skytally.outputs.mistakes import Mistake, draw_mistakes
@@ -44,6 +44,7 @@ class EvaluateResult:
     by_class: dict[str, Scores]
     mean_ap50: float | None  # over the classes
     sweep: list[SweepRow]
+    score_bands: list[ScoreBand]
     by_size: dict[str, Scores]
     score: float  # the threshold behind recall, precision and the counts
     failed: list[InputError]
@@ -156,6 +157,7 @@ def evaluate(
             by_class=class_scores,
             mean_ap50=fmean(ap50s) if ap50s else None,
             sweep=scoring.sweep(swept, len(scored), lowest),
+            score_bands=scoring.score_bands(swept),
             by_size={name: scoring.summarise(part, score) for name, part in by_size.items()},
             score=score,
             failed=failed,
@@ -177,6 +179,7 @@ def evaluate(
             "model": model,
             "results": results,
             "centre_px": centre_px,
+            "thorough": thorough,
         }
         summary = write_summary(folder, "eval", len(label_set.images), failed, facts, started_s)
         scratch.cleanup()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 RECALLS = np.linspace(0, 1, 101)
 AREAS_PX2 = {"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, np.inf)}
 SWEPT_SCORES = (0.001, 0.005, 0.01, 0.025, 0.05, *(n / 20 for n in range(2, 20)))
+BAND_EDGES = (0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
 WANTED_PRECISION = 0.99
 HIT, FALSE_ALARM, IGNORED = 1, 0, -1
 
@@ -60,6 +62,16 @@ class SweepRow:
     boxes_per_image: float
     recall: float | None
     precision: float | None
+
+
+@dataclass(frozen=True)
+class ScoreBand:
+    """Of the boxes that score from `low` to `high`, the share that match a label."""
+
+    low: float
+    high: float
+    boxes: int
+    right_share: float | None
 
 
 def _centres(xyxy: np.ndarray) -> np.ndarray:
@@ -189,6 +201,19 @@ def sweep(matches: Sequence[Matches], image_count: int, lowest: float = 0.0) -> 
         precision = float(above.mean()) if len(above) else None
         rows.append(SweepRow(threshold, len(above) / image_count, recall, precision))
     return rows
+
+
+def score_bands(matches: Sequence[Matches]) -> list[ScoreBand]:
+    score = np.concatenate([one.found.score for one in matches])
+    outcome = np.concatenate([one.outcome[0] for one in matches])
+    boxes, hits = (
+        np.histogram(score[is_counted], BAND_EDGES)[0].tolist()
+        for is_counted in (outcome != IGNORED, outcome == HIT)
+    )
+    return [
+        ScoreBand(*edges, count, hit / count if count else None)
+        for edges, count, hit in zip(pairwise(BAND_EDGES), boxes, hits, strict=True)
+    ]
 
 
 def precise_score(matches: Sequence[Matches]) -> float:

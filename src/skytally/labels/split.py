@@ -13,7 +13,7 @@ VALIDATION_SHARE = 0.1
 MAX_VALIDATION_SHARE = 0.15
 
 
-def _scenes_to_set_aside(labels: LabelSet) -> set[str]:
+def scenes_to_set_aside(labels: LabelSet) -> set[str]:
     sizes = Counter(image.scene for image in labels.images)
     chosen: set[str] = set()
     image_count = 0
@@ -41,7 +41,7 @@ def split_by_scene(sets: Sequence[LabelSet]) -> tuple[list[LabelSet], list[Label
     """Training and validation sets: as marked, or else by scene, across all the sets."""
     if any(one.is_validation for one in sets) and not all(one.is_validation for one in sets):
         return [s for s in sets if not s.is_validation], [s for s in sets if s.is_validation]
-    aside = set().union(*(_scenes_to_set_aside(one) for one in sets))
+    aside = set().union(*(scenes_to_set_aside(one) for one in sets))
     has_boxes = {image.scene for one in sets for image in one.images if len(image.xyxy)}
     if not has_boxes & aside or not has_boxes - aside:
         aside = {_smallest_spare_scene(sets)}

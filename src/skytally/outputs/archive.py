@@ -1,9 +1,11 @@
 """ZIP files of facts, arrays and pictures, which hold no code; and `survey.zip`, which is one."""
 
+import io
 import json
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +35,24 @@ def _as_json(value: Any) -> Any:
         return [value.source, value.reason]
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    return vars(value) if isinstance(value, tuple(_RECORDS.values())) else str(value)
+    if isinstance(value, tuple(_RECORDS.values())):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    return str(value)
+
+
+def _json_pieces(version: int, facts: dict[str, Any]) -> Iterator[str]:
+    """A county's vehicles as one text would take more memory than the survey itself."""
+    encode = json.JSONEncoder(default=_as_json).encode
+    yield f'{{"format_version": {version}'
+    for key, value in facts.items():
+        yield f", {encode(key)}: "
+        if isinstance(value, list):
+            yield "["
+            yield from (", " * bool(row) + encode(one) for row, one in enumerate(value))
+            yield "]"
+        else:
+            yield encode(value)
+    yield "}"
 
 
 def write_archive(
@@ -43,14 +62,20 @@ def write_archive(
     arrays: Mapping[str, np.ndarray],
     pictures: Mapping[str, bytes],
 ) -> None:
-    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        content = json.dumps({"format_version": version} | facts, default=_as_json)
-        archive.writestr(f"{path.stem}.json", content, zipfile.ZIP_DEFLATED, 1)
+    with (
+        replacing(path) as draft,
+        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        with io.TextIOWrapper(
+            archive.open(f"{path.stem}.json", "w", force_zip64=True), "ascii"
+        ) as text:
+            text.writelines(_json_pieces(version, facts))
         for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+            # An entry made from a `ZipInfo` is stored as it is.
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as file:
                 np.save(file, array, allow_pickle=False)
         for name, jpeg in pictures.items():
-            archive.writestr(f"{name}.jpg", jpeg)
+            archive.writestr(f"{name}.jpg", jpeg, zipfile.ZIP_STORED)
 
 
 @contextmanager

@@ -38,19 +38,14 @@ def vehicle_features(survey: Survey) -> list[Feature]:
     return features
 
 
-def geojson_text(features: Sequence[Feature]) -> str:
-    shapes = shapely.to_geojson(np.array([feature.shape for feature in features], object))
-    lines = (
-        f'{{"type": "Feature", "properties": {json.dumps(one.properties, default=str)},'
-        f' "geometry": {shape}}}'
-        for one, shape in zip(features, shapes, strict=True)
-    )
-    return '{"type": "FeatureCollection", "features": [\n' + ",\n".join(lines) + "\n]}\n"
-
-
 def write_geojson(path: Path, features: Sequence[Feature]) -> None:
-    with replacing(path) as draft:
-        draft.write_text(geojson_text(features), "utf-8")
+    shapes = shapely.to_geojson(np.array([feature.shape for feature in features], object))
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+        file.write('{"type": "FeatureCollection", "features": [')
+        for row, (one, shape) in enumerate(zip(features, shapes, strict=True)):
+            facts = f'"properties": {json.dumps(one.properties, default=str)}, "geometry": {shape}'
+            file.write(f'{"," * bool(row)}\n{{"type": "Feature", {facts}}}')
+        file.write("\n]}\n")
 
 
 def _zone_feature(count: ZoneCount) -> Feature:

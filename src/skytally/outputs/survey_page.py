@@ -15,7 +15,7 @@ from skytally.outputs.pages import data_url, shared_folder_of, viewer_script, wr
 from skytally.survey.counting import ZoneCount
 from skytally.survey.result import Survey
 
-MAX_UNPLACED_CROPS = 20_000
+MAX_UNPLACED_CROPS, MAX_VEHICLE_CROPS = 20_000, 50_000
 
 
 def _xy(frame: MapFrame, lonlat: Any) -> list[list[float]]:
@@ -84,7 +84,8 @@ def write_survey_page(
     rows = list(zip(range(len(unplaced)), *(column.tolist() for column in columns), strict=True))[
         skipped:
     ]
-    needed = {f"vehicles-{(vehicle.id - 1) // sheets.PER_SHEET}" for vehicle in survey.counted}
+    least_sure = sorted(one.id for one in survey.counted if one.score)[-MAX_VEHICLE_CROPS:]
+    needed = {f"vehicles-{(number - 1) // sheets.PER_SHEET}" for number in least_sure}
     needed |= {f"unplaced-{row[0] // sheets.PER_SHEET}" for row in rows}
     names = {*survey.class_names, *summary["by_class"]}
     paths = [source.name for source in survey.sources] or [one.source for one in survey.failed]

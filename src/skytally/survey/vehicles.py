@@ -48,12 +48,15 @@ def _best_rows(group: np.ndarray, worth: np.ndarray) -> np.ndarray:
 
 
 def _describe(
-    seen: Sightings, vehicle: np.ndarray, lonlat: np.ndarray, score: np.ndarray, visit: np.ndarray
+    seen: Sightings,
+    vehicle: np.ndarray,
+    lonlat: np.ndarray,
+    score: np.ndarray,
+    heading_deg: np.ndarray,
+    visit: np.ndarray,
 ) -> list[Vehicle]:
     clarity = _clarity(seen)
     size_m = group_means(vehicle, seen.size_m, clarity)
-    axis = spots_of(seen, vehicle).axis
-    heading_deg = np.degrees(np.arctan2(axis[:, 1], axis[:, 0])) / 2 % 180
     corners_m = corners_from_oriented(np.column_stack((0 * size_m, size_m, heading_deg))) * (1, -1)
     corners = unwrapped(moved(lonlat[:, None], corners_m), lonlat[:, :1])
     names, class_index = np.unique(seen.class_name, return_inverse=True)
@@ -110,20 +113,32 @@ def _standing(
     return owner[spot], lonlat[surest], score[_best_rows(owner, score)]
 
 
-def _moving(seen: Sightings, track_ids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The same for the tracks that went far, with -1 for the other sightings.
+def _facing_travel(seen: Sightings) -> np.ndarray:
+    """One track's headings, from 0 to 360: the end of each axis that it drives towards."""
+    place_m = offsets_en_m(seen.lonlat[0], seen.lonlat)
+    # Stills taken while it waits share the way between the places before and after.
+    marks = [0]
+    for row in range(len(seen)):
+        if np.hypot(*(place_m[row] - place_m[marks[-1]])) > MOVED_M / 3:
+            marks.append(row)
+    leg = np.searchsorted(marks, np.arange(len(seen)), "right").clip(1, len(marks) - 1)
+    way_m, axis_deg = np.diff(place_m[marks], axis=0)[leg - 1], seen.heading_deg % 180
+    return axis_deg + 180 * (np.cos(np.arctan2(*way_m.T) - np.radians(axis_deg)) < 0)
 
-    Each stands where it was last seen whole.
+
+def _moving(seen: Sightings, track_ids: np.ndarray) -> tuple[np.ndarray, list[int]]:
+    """Each sighting's vehicle if its track went far, or else -1; and where each was last whole.
+
+    Turns their `heading_deg` the way they drive.
     """
-    vehicle, last_rows, scores = np.full(len(seen), -1), list[int](), []
+    vehicle, last_rows = np.full(len(seen), -1), list[int]()
     for rows in rows_by_group(np.unique(track_ids, return_inverse=True)[1]):
         if track_ids[rows[0]]:
             way_m = np.ptp(offsets_en_m(seen.lonlat[rows[0]], seen.lonlat[rows]), axis=0)
             if np.hypot(*way_m) > MOVED_M:
-                vehicle[rows] = len(last_rows)
+                vehicle[rows], seen.heading_deg[rows] = len(last_rows), _facing_travel(seen[rows])
                 last_rows.append(max(rows, key=lambda row: (not seen.is_cut[row], row)))
-                scores.append(seen.score[rows].max())
-    return vehicle, seen.lonlat[last_rows], np.array(scores)
+    return vehicle, last_rows
 
 
 def find_vehicles(
@@ -142,8 +157,10 @@ def find_vehicles(
     if not len(placed):
         return [], np.zeros(0, int)
     seen = sightings[sightings.is_placed]
-    vehicle, lonlat, score = _moving(seen, track_ids[placed])
-    is_still = vehicle < 0
+    vehicle, last_rows = _moving(seen, track_ids[placed])
+    sightings.heading_deg[placed], is_still = seen.heading_deg, vehicle < 0
+    lonlat = seen.lonlat[last_rows]
+    score = seen.score[~is_still][_best_rows(vehicle[~is_still], seen.score[~is_still])]
     rows = placed[is_still]
     own, own_lonlat, own_score = _standing(
         views, seen[is_still], lambda n: crop(rows[n]), covered, visits
@@ -154,5 +171,8 @@ def find_vehicles(
     vehicle = np.argsort(order)[vehicle]
     sightings.vehicle_id[placed] = vehicle + 1
     visit = np.array([view.visit for view in views])[seen.source]
-    vehicles = _describe(seen, vehicle, lonlat[order], score[order], visit)
+    axis = spots_of(seen, vehicle).axis
+    heading_deg = np.degrees(np.arctan2(axis[:, 1], axis[:, 0])) / 2 % 180
+    heading_deg[vehicle[last_rows]] = seen.heading_deg[last_rows]
+    vehicles = _describe(seen, vehicle, lonlat[order], score[order], heading_deg, visit)
     return vehicles, placed[_best_rows(vehicle, _clarity(seen))]

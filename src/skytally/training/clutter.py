@@ -1,4 +1,4 @@
-"""Drawn things that are not vehicles, to lay over training crops.
+"""Lay drawn things and their shade over training crops.
 
 Labelled sets are flown high, over towns. A low flight shows dappled shade, stones, branches and
 tiles at the size of a distant car, and a network that has never met them counts them.
@@ -6,204 +6,34 @@ tiles at the size of a distant car, and a network that has never met them counts
 
 import functools
 import random
-import string
-from collections.abc import Callable
 
 import cv2
 import numpy as np
 
 from skytally.boxes.oriented import corners_from_oriented
+from skytally.training.things import SHEET_PX, THINGS, fractal, log_uniform, road_paint
 
-_SIDE_PX = 448
 _CLEARING_PX = 11
+_BLURRED_SHARE, _SPARSE_SHARE = 0.3, 0.4
 _MIN_HIDDEN_LENGTH_PX, _MAX_HIDDEN_SHARE = 24, 0.35
 _ZOOM = (0.62, 2.2)  # From crisp to soft, so that sharpness does not give clutter away.
-_STONE_COLOURS = (
-    (170, 165, 160),
-    (150, 130, 115),
-    (215, 210, 205),
-    (110, 105, 110),
-    (190, 170, 140),
-)
-_PLANT_COLOURS = ((95, 130, 60), (130, 155, 85), (70, 100, 65), (150, 135, 90), (165, 160, 150))
-
-Chance = np.random.Generator
-Layer = tuple[np.ndarray, np.ndarray]  # float paint (S, S, 3), and how much it covers (S, S)
-
-
-def _log_uniform(chance: Chance, low: float, high: float) -> float:
-    return float(low * (high / low) ** chance.random())
-
-
-def _fractal(chance: Chance, finest_px: float, coarsest_px: float, slope: float) -> np.ndarray:
-    """Noise of unit spread, whose octaves grow as their size to the power `slope`."""
-    total = np.zeros((_SIDE_PX, _SIDE_PX), np.float32)
-    stretch = _log_uniform(chance, 1, 3) if chance.random() < 0.4 else 1
-    while finest_px <= coarsest_px:
-        shape = (int(_SIDE_PX / finest_px / stretch) + 2, int(_SIDE_PX / finest_px) + 2)
-        octave = chance.standard_normal(shape, np.float32) * finest_px**slope
-        total += cv2.resize(octave, total.shape, interpolation=cv2.INTER_CUBIC)
-        finest_px *= 2.1
-    return total / total.std()
-
-
-def _tint(chance: Chance, colours: tuple[tuple[int, int, int], ...]) -> np.ndarray:
-    return np.asarray(chance.choice(colours) * chance.normal(1, 0.05, 3), np.float32)
-
-
-def _layer(rgba: np.ndarray, chance: Chance) -> Layer:
-    grain = 1 + chance.uniform(0.02, 0.2) * _fractal(chance, 2, 20, 0.3)
-    return rgba[..., :3] * grain[..., None], rgba[..., 3] / np.float32(255)
-
-
-def _fill(rgba: np.ndarray, points: np.ndarray, colour: np.ndarray) -> None:
-    cv2.fillPoly(rgba, [(points * 8).astype(np.int32)], (*colour.tolist(), 255), cv2.LINE_AA, 3)
-
-
-def _stones(chance: Chance) -> Layer:
-    rgba = np.zeros((_SIDE_PX, _SIDE_PX, 4), np.uint8)
-    size_px, colour = _log_uniform(chance, 4, 18), _tint(chance, _STONE_COLOURS)
-    is_rubbish = chance.random() < 0.2
-    count = int(_log_uniform(chance, 0.02, 0.35) * (_SIDE_PX / size_px) ** 2)
-    heaps = chance.uniform(0, _SIDE_PX, (6, 2))
-    for centre in chance.normal(chance.choice(heaps, min(count, 400)), chance.uniform(30, 110)):
-        angles = np.sort(chance.uniform(0, 2 * np.pi, chance.integers(5, 9)))
-        rim = np.column_stack((np.cos(angles), np.sin(angles))) * chance.uniform(0.7, 1.2)
-        rim = rim @ (np.eye(2) + chance.normal(0, 0.3, (2, 2))) * size_px * chance.lognormal(0, 0.4)
-        own = chance.uniform(30, 250, 3) if is_rubbish else colour * chance.uniform(0.7, 1.25)
-        _fill(rgba, centre + rim * 1.1 + 0.25 * size_px, own * 0.25)
-        _fill(rgba, centre + rim, own)
-        _fill(rgba, centre + np.vstack((rim[:3], rim.mean(0))), own * chance.uniform(0.5, 1.25))
-    return _layer(rgba, chance)
-
-
-def _sticks(chance: Chance) -> Layer:
-    """Branches, logs, cracks and pipes."""
-    rgba = np.zeros((_SIDE_PX, _SIDE_PX, 4), np.uint8)
-    colour = _tint(chance, _STONE_COLOURS) * chance.choice((0.25, 1, 1.25))
-    crook, thickest_px = chance.choice((0.02, 0.3, 0.5)), chance.integers(2, 7)
-    for root in chance.uniform(0, _SIDE_PX, (chance.integers(6, 25), 2)):
-        for _ in range(chance.integers(1, 8)):
-            angles = chance.uniform(0, 7) + chance.normal(0, crook, 6).cumsum()
-            steps = np.column_stack((np.cos(angles), np.sin(angles))) * chance.uniform(4, 22)
-            points = (root + steps.cumsum(0)).astype(np.int32)
-            thickness_px = int(chance.integers(1, thickest_px + 1))
-            cv2.polylines(rgba, [points], False, (*colour.tolist(), 255), thickness_px, cv2.LINE_AA)
-    return _layer(rgba, chance)
-
-
-def _relief(chance: Chance) -> Layer:
-    """Crowns, scrub, rock and broken earth: a rough surface lit from one side."""
-    height = _fractal(chance, _log_uniform(chance, 2, 7), 90, chance.uniform(0.3, 0.9))
-    slope = height - np.roll(height, (2, 2), (0, 1))
-    hollow = height - cv2.blur(height, (25, 25))
-    light = 1 + chance.uniform(0.1, 0.35) * slope / slope.std() + 0.25 * hollow / hollow.std()
-    paint = light.clip(0.12, 1.9)[..., None] * _tint(chance, _PLANT_COLOURS + _STONE_COLOURS[:3])
-    return paint, ((height - chance.uniform(-0.8, 1.1)) * 8).clip(0, 1)
-
-
-def _pattern(chance: Chance) -> Layer:
-    """Tiles, paving, panels and planted rows."""
-    y, x = np.indices((_SIDE_PX, _SIDE_PX), np.float32) + chance.uniform(0, 2) * _fractal(
-        chance, 6, 60, 0.5
-    )
-    row, down = np.divmod(y / _log_uniform(chance, 6, 40), 1)
-    column, across = np.divmod(x / _log_uniform(chance, 8, 90) + row * chance.choice((0, 0.5)), 1)
-    tones = chance.normal(1, chance.uniform(0, 0.2), (100, 100)).astype(np.float32)
-    light = tones[row.astype(int) % 100, column.astype(int) % 100] * (
-        1 - chance.random() * down / 2
-    )
-    is_joint = (down < chance.uniform(0.08, 0.4)) | (across < chance.uniform(0, 0.15))
-    light = np.where(is_joint, np.float32(chance.choice((0.25, 0.5, 1.5))), light)
-    colour = _tint(chance, (*_STONE_COLOURS, (170, 90, 70), (55, 65, 100), _PLANT_COLOURS[0]))
-    cover = np.zeros((_SIDE_PX, _SIDE_PX), np.float32)
-    for left, top, width, height in chance.integers((0, 0, 70, 70), (380, 380, 260, 260), (4, 4)):
-        cover[top : top + height, left : left + width] = 1
-    return cv2.blur(light, (2, 2))[..., None] * colour, cover
-
-
-def _stacks(chance: Chance) -> Layer:
-    """Planks, pallets and blocks, as on a building site."""
-    rgba = np.zeros((_SIDE_PX, _SIDE_PX, 4), np.uint8)
-    for centre in chance.uniform(0, _SIDE_PX, (chance.integers(15, 50), 2)):
-        length_px, angle_deg = _log_uniform(chance, 10, 60), chance.uniform(0, 180)
-        colour, count = (
-            _tint(chance, _STONE_COLOURS) * chance.uniform(0.8, 1.3),
-            chance.integers(1, 9),
-        )
-        width_px = length_px * (chance.uniform(0.7, 1) if count < 3 else chance.uniform(0.07, 0.2))
-        across = np.array([np.cos(np.radians(angle_deg)), np.sin(np.radians(angle_deg))])
-        for number in range(count):
-            place = centre + across * number * (width_px + 1) + chance.normal(0, 1, 2)
-            box = np.array([[*place, length_px, width_px, angle_deg + chance.normal(0, 4)]])
-            _fill(rgba, corners_from_oriented(box)[0], colour * chance.uniform(0.75, 1.15))
-    return _layer(rgba, chance)
-
-
-def _paint(chance: Chance) -> Layer:
-    """Words on a road or over the picture, and rows of dashes."""
-    mask = np.zeros((_SIDE_PX, _SIDE_PX), np.uint8)
-    for top in range(20, _SIDE_PX, chance.integers(35, 80)):
-        size_px, left, kind = (
-            int(_log_uniform(chance, 8, 30)),
-            chance.integers(0, 100),
-            chance.random(),
-        )
-        line_px = 1 + size_px // int(chance.integers(9, 30))
-        if kind < 0.45:
-            text = "".join(
-                chance.choice(list(string.ascii_letters + string.digits * 4 + " .:/" * 5), 40)
-            )
-            cv2.putText(
-                mask, text, (int(left), top), int(chance.integers(5)), size_px / 24, 255, line_px
-            )
-            continue
-        for x in range(
-            left, _SIDE_PX, int(size_px * (1.2 if kind < 0.75 else chance.uniform(1.6, 3)))
-        ):
-            if kind < 0.75:  # Strokes in a square, as many scripts have.
-                ends = chance.integers(0, 5, (chance.integers(4, 9), 2, 2)) * size_px // 4
-                ends[::2, 1, 1], ends[1::4, 1, 0] = ends[::2, 0, 1], ends[1::4, 0, 0]
-                cv2.polylines(
-                    mask, list(np.add(ends, (x, top)).astype(np.int32)), False, 255, line_px
-                )
-            else:
-                mask[top : top + size_px // 3, x : x + size_px] = 255
-    edged = cv2.dilate(mask, np.ones((3, 3))) if chance.random() < 0.4 else mask
-    colour = chance.choice(((255, 255, 255), (215, 215, 210), (235, 205, 80)))
-    return (mask / np.maximum(edged, 1))[..., None] * colour, edged / np.float32(255)
-
-
-_THINGS: tuple[Callable[[Chance], Layer], ...] = (
-    _stones,
-    _stones,
-    _sticks,
-    _relief,
-    _relief,
-    _pattern,
-    _stacks,
-    _stacks,
-    _paint,
-    _paint,
-    _paint,
-)
 
 
 @functools.lru_cache(maxsize=96)
 def _sheet(seed: int) -> tuple[np.ndarray, np.ndarray]:
     """How much of the ground shows through things and shade, and the things' own colour."""
     chance = np.random.default_rng(seed)
-    paint: np.ndarray = np.zeros((_SIDE_PX, _SIDE_PX, 3), np.float32)
-    shade: np.ndarray = np.zeros((_SIDE_PX, _SIDE_PX), np.float32)
+    paint: np.ndarray = np.zeros((SHEET_PX, SHEET_PX, 3), np.float32)
+    shade: np.ndarray = np.zeros((SHEET_PX, SHEET_PX), np.float32)
     cover = shade
     kind = chance.random()
     if kind < 0.85:
-        draw = _THINGS[chance.integers(len(_THINGS))]
+        draw = THINGS[chance.integers(len(THINGS))]
         paint, cover = draw(chance)
-        shade = shade if draw is _paint else np.roll(cover, chance.integers(1, 9, 2), (0, 1))
+        shade = shade if draw is road_paint else np.roll(cover, chance.integers(1, 9, 2), (0, 1))
     if kind > 0.7:
-        leaves = _fractal(chance, _log_uniform(chance, 2.5, 10), 200, chance.uniform(0.1, 0.6))
-        dapple = (leaves - chance.uniform(-0.5, 0.9)) * _log_uniform(chance, 2, 10)
+        leaves = fractal(chance, log_uniform(chance, 2.5, 10), 200, chance.uniform(0.1, 0.6))
+        dapple = (leaves - chance.uniform(-0.5, 0.9)) * log_uniform(chance, 2, 10)
         shade = np.maximum(shade, dapple.clip(0, 1))
     sky = chance.uniform(0.2, 0.55) * (1 + chance.uniform(0, 0.3) * np.array([-1, -0.4, 1]))
     light = 1 - shade[..., None] * (1 - sky.astype(np.float32))
@@ -217,17 +47,23 @@ def add_clutter(
     """Leaves a clearing round the (N, 5) vehicles, though it may hide one end, as trees do."""
     side_px = len(rgb)
     zoom = _ZOOM[0] * (_ZOOM[1] / _ZOOM[0]) ** chance.random() ** 2
-    centre = (chance.uniform(0.35, 0.65) * _SIDE_PX, chance.uniform(0.35, 0.65) * _SIDE_PX)
+    centre = (chance.uniform(0.35, 0.65) * SHEET_PX, chance.uniform(0.35, 0.65) * SHEET_PX)
     affine = cv2.getRotationMatrix2D(centre, chance.uniform(0, 360), zoom)
     affine[:, 2] += side_px / 2 - np.array(centre)
     gain, paint = (
         cv2.warpAffine(layer, affine, (side_px, side_px), borderMode=cv2.BORDER_REFLECT_101)
         for layer in _sheet(sheet_seed)
     )
+    if chance.random() < _BLURRED_SHARE:
+        sigma_px = chance.uniform(0.5, 1.1)
+        gain, paint = (cv2.GaussianBlur(layer, (5, 5), sigma_px) for layer in (gain, paint))
     cluttered = cv2.add(cv2.multiply(rgb, gain, scale=1 / 255), paint)
-    if not len(vehicles):
-        return cluttered
-    clearing: np.ndarray = np.zeros((side_px, side_px), np.float32)
+    # Often only a few patches are kept, so that a thing is known alone and not by its company.
+    is_sparse = chance.random() < _SPARSE_SHARE
+    clearing: np.ndarray = np.full((side_px, side_px), is_sparse, np.float32)
+    for _ in range(is_sparse * chance.randint(2, 6)):
+        spot_px = (chance.randrange(side_px), chance.randrange(side_px))
+        cv2.circle(clearing, spot_px, chance.randint(18, 45), 0, cv2.FILLED)
     margin_px = np.array([0, 0, 2, 2, 0]) * _CLEARING_PX
     cleared = vehicles + margin_px
     for box, (_, _, length_px, _, angle_deg) in zip(cleared, vehicles, strict=True):

@@ -13,7 +13,7 @@ from skytally.detection.model import CELL_PX, PADDING_LEVEL
 from skytally.labels.dataset import LabelledImage
 from skytally.training.clutter import add_clutter
 from skytally.training.images import ImageStore
-from skytally.training.looks import vary_look
+from skytally.training.looks import degrade, vary_look
 from skytally.training.sampling import Spot
 
 # The network answers for these sizes; the image pyramid brings other vehicles to them.
@@ -124,4 +124,4 @@ class CropMaker:
         pixels, chance = cut_pixels(rgb, spot), random.Random(spot.seed)
         if spot.clutter_sheet is not None:
             pixels = add_clutter(pixels, spot.clutter_sheet, vehicles.rectangle, chance)
-        return Crop(spot, vary_look(pixels, chance), vehicles, ignored_cells)
+        return Crop(spot, degrade(vary_look(pixels, chance), chance), vehicles, ignored_cells)

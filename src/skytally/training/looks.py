@@ -64,6 +64,19 @@ def vary_tone(rgb: np.ndarray, chance: random.Random) -> np.ndarray:
     return _through_a_lens(cv2.LUT(rgb, (255 * tone.clip(0, 1)).astype(np.uint8)), chance)
 
 
+def degrade(rgb: np.ndarray, chance: random.Random) -> np.ndarray:
+    """Sometimes as a moving camera and hard compression leave it."""
+    if chance.random() < 0.05:
+        smear = np.zeros((5, 5), np.float32)
+        end = (chance.randint(1, 3), chance.randint(0, 1))
+        cv2.line(smear, end, (4 - end[0], 4 - end[1]), 1)
+        rgb = cv2.filter2D(rgb, -1, np.rot90(smear, chance.randrange(2)) / smear.sum())
+    if chance.random() < 0.12:
+        jpeg = cv2.imencode(".jpg", rgb, (cv2.IMWRITE_JPEG_QUALITY, chance.randint(25, 85)))[1]
+        return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
+    return rgb
+
+
 def _through_a_lens(rgb: np.ndarray, chance: random.Random) -> np.ndarray:
     focus = chance.random()
     if focus < 0.12:

@@ -22,6 +22,7 @@ from skytally.training.sampling import Spot, SpotSampler, all_images
 from skytally.training.storage import load_weights, save_weights
 
 FINE_TUNING_RATE_SHARE = 0.4
+RARITY_EXPONENT = 0.6
 BATCH_PIXELS = 48 * 192**2
 # Small crops hold more vehicles for their cost. Larger ones at the end wean the network off
 # the crop's edges, which whole photos do not have.
@@ -38,9 +39,13 @@ class OwnMethod(Method):
         store: ImageStore,
         class_names: Sequence[str],
         start_weights: Path | None,
+        process_count: int,
     ) -> None:
         self.class_names, self._sets = class_names, sets
-        self._rate_share = FINE_TUNING_RATE_SHARE if start_weights else 1
+        # Each process brings a whole batch, and a larger one bears a higher rate.
+        self._rate_share = (FINE_TUNING_RATE_SHARE if start_weights else 1) * min(
+            process_count, 4
+        ) ** 0.5
         if start_weights:
             self.network, _ = load_weights(start_weights, class_names)
         else:
@@ -56,7 +61,7 @@ class OwnMethod(Method):
         return self._rate_share * muon_rate(steps, done_share)
 
     def reseed(self, seed: int) -> None:
-        self._sampler = SpotSampler(self._sets, self._sizes_px, seed)
+        self._sampler = SpotSampler(self._sets, self._sizes_px, seed, RARITY_EXPONENT)
 
     def spots(self, done_share: float) -> list[Spot]:
         side_px = LATE_CROP_SIDE_PX if done_share > LATE_FROM else CROP_SIDE_PX

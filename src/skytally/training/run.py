@@ -58,7 +58,7 @@ class Run:
         torch.manual_seed(recipe.seed)
         common = (training_sets, store, class_names_in(sets), start_weights)
         self.method: Method = (
-            OwnMethod(*common)
+            OwnMethod(*common, team.size)
             if recipe.name == "skytally"
             else _PAPERS[recipe.name](*common, recipe, team.size)
         )

@@ -13,12 +13,12 @@ from skytally.labels.dataset import LabelledImage, LabelSet
 
 # A set's share of crops grows more slowly than its size, so that small sets are heard.
 SET_SIZE_EXPONENT = 0.3
-MISTAKE_SHARE = 0.15
-VEHICLE_SHARE = 0.58
+MISTAKE_SHARE = 0.18
+VEHICLE_SHARE = 0.55
 VEHICLE_SIDE_PX = (13.0, 72.0)
 MAX_VEHICLE_ZOOM = 2.6
 BACKGROUND_ZOOM = (0.3, 4.0)
-CLUTTERED_SHARE_WITH_VEHICLE, CLUTTERED_SHARE_OF_BACKGROUND = 0.15, 0.5
+CLUTTERED_SHARE_WITH_VEHICLE, CLUTTERED_SHARE_OF_BACKGROUND = 0.25, 0.5
 # A sheet of clutter is slow to draw, so crops share a few dozen, which are replaced one by one.
 SHEETS_IN_USE, CLUTTERED_CROPS_PER_SHEET = 64, 120
 
@@ -63,9 +63,14 @@ class SpotSampler:
     """Mixes views of vehicles, of anything, and of places where the network was fooled."""
 
     def __init__(
-        self, sets: Sequence[LabelSet], sizes_px: Sequence[tuple[int, int]], seed: int
+        self,
+        sets: Sequence[LabelSet],
+        sizes_px: Sequence[tuple[int, int]],
+        seed: int,
+        rarity_exponent: float = 0.0,
     ) -> None:
-        self._images = all_images(sets)
+        """At a `rarity_exponent` of 0 an image's boxes are chosen alike, and at 1 its classes."""
+        self._images, self._rarity_exponent = all_images(sets), rarity_exponent
         self._sizes_px = sizes_px
         self._any_weights = _cumulative_weights(sets, 0.0)
         self._vehicle_weights = _cumulative_weights(sets, 0.5)
@@ -89,8 +94,7 @@ class SpotSampler:
             return replace(spot, is_replay=True)
         if kind < MISTAKE_SHARE + VEHICLE_SHARE:
             index = self._choose(self._vehicle_weights)
-            xyxy = self._images[index].xyxy
-            x1, y1, x2, y2 = xyxy[self._random.randrange(len(xyxy))]
+            x1, y1, x2, y2 = self._one_box(self._images[index])
             zoom = self._log_uniform(*VEHICLE_SIDE_PX) / max(x2 - x1, y2 - y1, 1)
             if zoom > MAX_VEHICLE_ZOOM:
                 zoom = self._log_uniform(1, MAX_VEHICLE_ZOOM)
@@ -103,6 +107,11 @@ class SpotSampler:
         zoom = max(self._log_uniform(*BACKGROUND_ZOOM), filling_zoom)
         spot = self._around(index, point, zoom, side_px)
         return self._maybe_cluttered(spot, CLUTTERED_SHARE_OF_BACKGROUND)
+
+    def _one_box(self, image: LabelledImage) -> np.ndarray:
+        _, kind, counts = np.unique(image.class_name, return_inverse=True, return_counts=True)
+        weights = (1 / counts[kind]) ** self._rarity_exponent
+        return image.xyxy[self._random.choices(range(len(kind)), weights.tolist())[0]]
 
     def _maybe_cluttered(self, spot: Spot, share: float) -> Spot:
         if self._random.random() >= share:

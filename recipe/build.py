@@ -1,0 +1,49 @@
+"""Train the shipped model in two stages, and install it. The same command goes on after a stop."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import labels
+
+from skytally.detection.model import SHIPPED_MODEL, SHIPPED_WEIGHTS
+
+SETS = ("visdrone", "cadot", "kit-ais", "nwpu-vhr10", "junkyard", "hit-uav-thermal")
+# In the other sets, most sure boxes without a label are tricycles, skylights and parked bicycles.
+MENDED = ("cadot", "kit-ais", "junkyard")
+FIRST_STEPS, SECOND_STEPS = 53_000, 24_000
+# One process to a core is faster than one on both. glibc must not hand back each step's memory.
+TORCHRUN = ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
+MALLOC = {"MALLOC_TRIM_THRESHOLD_": "4000000000", "MALLOC_MMAP_THRESHOLD_": "2000000000"}
+
+
+def train(launcher, *arguments):
+    command = [sys.executable, *launcher, "-m", "skytally", "train", *arguments]
+    subprocess.run(command, check=True, env=os.environ | MALLOC)
+
+
+def build(data, folder, first_steps=FIRST_STEPS, second_steps=SECOND_STEPS):
+    """Returns the folder of the last run."""
+    first, second, made = (folder / name for name in ("first", "second", "labels"))
+    given = [data / "vehicles" / name / "train.json" for name in SETS]
+    if not (first / "model.onnx").exists():
+        train([], *given, "-o", first, "--from-scratch", f"--steps={first_steps}")
+    paths = [
+        labels.mended(path, first / "model.onnx", made) if path.parent.name in MENDED else path
+        for path in given
+    ] + [labels.from_map(name, data, made) for name in labels.MAPS]
+    start = ("--weights", first / "weights.safetensors")
+    train(TORCHRUN, *paths, "-o", second, *start, f"--steps={second_steps}")
+    return second
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that docs/figures.md describes")
+    parser.add_argument("folder", type=Path, help="where the runs are kept")
+    last = build(**vars(parser.parse_args()))
+    shutil.copyfile(last / "model.onnx", SHIPPED_MODEL)
+    shutil.copyfile(last / "weights.safetensors", SHIPPED_WEIGHTS)

@@ -5,7 +5,7 @@ DATA ?= $(or $(SKYTALLY_DATA),../shared/data)
 export SKYTALLY_DATA := $(DATA)
 BIN := .venv/bin
 
-.PHONY: demo test lint bench bench-locate bench-track bench-train bench-scale check-install accuracy papers
+.PHONY: demo test lint bench bench-locate bench-track bench-train bench-scale check-install accuracy papers model
 
 demo: .venv/.base
 	$(if $(INPUT),$(BIN)/skytally detect "$(INPUT)" --annotate,$(BIN)/skytally demo) -o "$(OUT)"
@@ -45,6 +45,9 @@ bench-train: .venv/.dev .venv-peers/.ready
 
 papers: .venv/.dev
 	PYTHONPATH=benchmarks $(BIN)/python -m papers $(if $(FULL),--full)
+
+model: .venv/.dev
+	$(BIN)/python recipe/build.py "$(DATA)" runs/model
 
 accuracy: .venv/.dev
 	$(BIN)/python benchmarks/accuracy.py

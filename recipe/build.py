@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import labels
+import second_labels
 
 from skytally.detection.model import SHIPPED_MODEL, SHIPPED_WEIGHTS
 
@@ -32,9 +32,11 @@ def build(data, folder, first_steps=FIRST_STEPS, second_steps=SECOND_STEPS):
     if not (first / "model.onnx").exists():
         train([], *given, "-o", first, "--from-scratch", f"--steps={first_steps}")
     paths = [
-        labels.mended(path, first / "model.onnx", made) if path.parent.name in MENDED else path
+        second_labels.mended(path, first / "model.onnx", made)
+        if path.parent.name in MENDED
+        else path
         for path in given
-    ] + [labels.from_map(name, data, made) for name in labels.MAPS]
+    ] + [second_labels.from_map(name, data, made) for name in second_labels.MAPS]
     start = ("--weights", first / "weights.safetensors")
     train(TORCHRUN, *paths, "-o", second, *start, f"--steps={second_steps}")
     return second

@@ -125,6 +125,18 @@ def test_a_small_set_is_heard(tmp_path):
     assert 0.04 < np.mean([sampler.draw(192).image_index == 0 for _ in range(2000)]) < 0.1
 
 
+@pytest.mark.parametrize(("exponent", "share"), [(0, 0.1), (1, 0.5)])
+def test_a_rare_class_can_be_given_more_crops(tmp_path, exponent, share):
+    labels = read_coco(write_labels(tmp_path, 1))
+    xyxy = np.array([[0, 0, 30, 30]] * 9 + [[9970, 0, 10_000, 30]], float)
+    image = replace(labels.images[0], xyxy=xyxy, class_name=np.array(["car"] * 9 + ["bus"]))
+    sampler = SpotSampler([replace(labels, images=[image])], [(10_000, 300)], 0, exponent)
+    x_px = np.array([sampler.draw(192).centre_px[0] for _ in range(2000)])
+    assert (x_px > 9600).sum() / (np.abs(x_px - 5000) > 4600).sum() == pytest.approx(
+        share, abs=0.05
+    )
+
+
 def test_orthogonalise_brings_singular_values_near_one():
     matrix = torch.randn(40, 90, generator=torch.Generator().manual_seed(0))
     singular = torch.linalg.svdvals(orthogonalise(matrix * torch.linspace(0.1, 3, 40)[:, None]))

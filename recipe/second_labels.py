@@ -50,8 +50,9 @@ def mended(path, model, folder):
     return _write(folder / path.parent.name, content)
 
 
-def _chips(path, width_share):
-    with rasterio.open(path) as raster:
+def chips(data, name):
+    path, width_share = MAPS[name]
+    with rasterio.open(data / path) as raster:
         rows, columns = raster.height // CHIP_PX, int(raster.width * width_share) // CHIP_PX
         for row, column in np.ndindex(rows, columns):
             window = Window(column * CHIP_PX, row * CHIP_PX, CHIP_PX, CHIP_PX)
@@ -65,8 +66,8 @@ def from_map(name, data, folder):
         rows = [row for row in csv.reader(file) if row[0] == name]
     corners = corners_from_oriented(np.array([row[1:6] for row in rows], float))
     (folder / name).mkdir(parents=True, exist_ok=True)
-    images, boxes, (path, width_share) = [], [], MAPS[name]
-    for number, (corner_px, bands) in enumerate(_chips(data / path, width_share)):
+    images, boxes = [], []
+    for number, (corner_px, bands) in enumerate(chips(data, name)):
         Image.fromarray(bands.transpose(1, 2, 0)).save(folder / name / f"{number}.png")
         images.append({"id": number, "file_name": f"{number}.png", "scene": name, "view": "nadir"})
         outlines = corners - corner_px

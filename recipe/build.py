@@ -21,22 +21,23 @@ MALLOC = {"MALLOC_TRIM_THRESHOLD_": "4000000000", "MALLOC_MMAP_THRESHOLD_": "200
 
 
 def train(launcher, *arguments):
-    command = [sys.executable, *launcher, "-m", "skytally", "train", *arguments]
+    command = [sys.executable, *launcher, "-m", "skytally", "train", "--device=cpu", *arguments]
     subprocess.run(command, check=True, env=os.environ | MALLOC)
 
 
 def build(data, folder, first_steps=FIRST_STEPS, second_steps=SECOND_STEPS):
     """Returns the folder of the last run."""
     first, second, made = (folder / name for name in ("first", "second", "labels"))
-    given = [data / "vehicles" / name / "train.json" for name in SETS]
+    given = {name: data / "vehicles" / name / "train.json" for name in SETS}
     if not (first / "model.onnx").exists():
-        train([], *given, "-o", first, "--from-scratch", f"--steps={first_steps}")
-    paths = [
-        second_labels.mended(path, first / "model.onnx", made)
-        if path.parent.name in MENDED
-        else path
-        for path in given
-    ] + [second_labels.from_map(name, data, made) for name in second_labels.MAPS]
+        train([], *given.values(), "-o", first, "--from-scratch", f"--steps={first_steps}")
+    paths = [made / name / "train.json" if name in MENDED else given[name] for name in SETS]
+    paths += [made / name / "train.json" for name in second_labels.MAPS]
+    if not (second / "checkpoint.safetensors").exists():  # A run holds to its first labels.
+        for name in MENDED:
+            second_labels.mended(given[name], first / "model.onnx", made)
+        for name in second_labels.MAPS:
+            second_labels.from_map(name, data, made)
     start = ("--weights", first / "weights.safetensors")
     train(TORCHRUN, *paths, "-o", second, *start, f"--steps={second_steps}")
     return second

@@ -100,7 +100,13 @@ def test_a_foreign_or_newer_model_is_refused(tmp_path, metadata, cause):
         Detector(model=tmp_path / "other.onnx")
 
 
-def test_a_thorough_search_agrees_with_a_plain_one_on_slanted_cars(detector, car_park):
+@pytest.mark.parametrize("core_px", [128, 4096])
+def test_a_thorough_search_agrees_with_a_plain_one_on_slanted_cars(
+    detector, car_park, core_px, monkeypatch
+):
+    monkeypatch.setattr(
+        "skytally.detection.detector.COPIED_CORE_AND_MARGIN_PX", ((core_px,) * 2, 64)
+    )
     height, width, _ = car_park.rgb.shape
     turn = cv2.getRotationMatrix2D((width / 2, height / 2), 30, 1)
     rgb = cv2.warpAffine(car_park.rgb, turn, (width + 90, height))

@@ -143,7 +143,9 @@ def test_oriented_boxes_are_scored_by_their_own_overlap():
         assert [
             match(image, found, Rule(is_oriented=one)).outcome[0, 0] for one in (False, True)
         ] == [1, hit]
-        assert axis_errors_deg(image, found) == pytest.approx([angle_deg - 45])
+        assert axis_errors_deg([match(image, found, Rule())], 0.5) == pytest.approx(
+            [angle_deg - 45]
+        )
 
 
 def test_each_band_of_scores_says_how_many_of_its_boxes_are_right(tmp_path):

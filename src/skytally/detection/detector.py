@@ -29,6 +29,7 @@ BEST_UP_TO_PX = 70
 ZOOMS = (1.0, 0.5, 0.25, 0.125)
 # Their zoom, and whether mirrored. None is turned, since oblique views have an up.
 THOROUGH_COPIES = ((1.0, True), (2**0.5, False), (2**0.5, True))
+COPIED_CORE_AND_MARGIN_PX = (4096, 4096), 320
 
 
 def usable_cores() -> int:
@@ -83,6 +84,8 @@ class Detector:
         self._path = Path(model).absolute() if model else None
         self._digest = file_digest(self._path or SHIPPED_MODEL)
         self.score = self.model.settings.score if score is None else score
+        if thorough and self.model.whole_side_px:
+            raise SkytallyError("thorough is not for a model that takes the whole image at once")
         self._is_thorough = thorough
         self.threads = threads or usable_cores()
         self.suppression = suppression or self.model.suppression
@@ -109,7 +112,7 @@ class Detector:
             raise SkytallyError(f"gsd_m must be above zero, not {gsd_m}")
         side_px = self.model.whole_side_px
         found = self._search_whole(rgb, side_px) if side_px else self._search_scales(rgb, gsd_m)
-        if self._is_thorough and not side_px:
+        if self._is_thorough:
             found = vote([found, *(self._search_copy(rgb, gsd_m, *how) for how in THOROUGH_COPIES)])
         # Suppression only lowers scores, and the best boxes never depend on worse ones.
         found = found.take(found.score >= self.score)
@@ -118,17 +121,21 @@ class Detector:
     def _search_copy(
         self, rgb: np.ndarray, gsd_m: float | None, zoom: float, is_mirrored: bool
     ) -> Candidates:
-        size_px = np.array(rgb.shape[1::-1])
-        own_px = np.maximum(size_px * zoom, 1).round().astype(int)
-        copy = cv2.resize(cv2.flip(rgb, 1) if is_mirrored else rgb, own_px.tolist())
-        found = self._search_scales(copy, gsd_m and gsd_m / zoom)
-        found.boxes[:, :6] *= np.tile(size_px / own_px, 3)
-        if is_mirrored:
-            found.boxes[:, 0], found.boxes[:, 7] = (
-                size_px[0] - found.boxes[:, 0],
-                -found.boxes[:, 7],
-            )
-        return found
+        """Piece by piece, since an enlarged copy of a large image would double the memory."""
+        parts = []
+        for tile in plan_tiles(rgb.shape[1::-1], *COPIED_CORE_AND_MARGIN_PX):
+            piece = tile.cut(rgb)
+            size_px = np.array(piece.shape[1::-1])
+            own_px = np.round(size_px * zoom).astype(int)
+            copy = cv2.resize(cv2.flip(piece, 1) if is_mirrored else piece, own_px.tolist())
+            found = self._search_scales(copy, gsd_m and gsd_m / zoom)
+            found.boxes[:, :6] *= np.tile(size_px / own_px, 3)
+            if is_mirrored:
+                found.boxes[:, 0] = size_px[0] - found.boxes[:, 0]
+                found.boxes[:, 7] *= -1
+            found.boxes[:, :2] += tile.window[:2]
+            parts.append(found.take(tile.holds(found.boxes[:, :2], CELL_PX)))
+        return join_candidates(parts)
 
     def _search_whole(self, rgb: np.ndarray, side_px: int) -> Candidates:
         size_px = np.array(rgb.shape[1::-1])

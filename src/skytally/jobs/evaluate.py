@@ -110,6 +110,8 @@ def evaluate(
     started_s, scratch = time.perf_counter(), tempfile.TemporaryDirectory()
     if model and results:
         raise SkytallyError("give a model or a results file, not both")
+    if thorough and results:
+        raise SkytallyError("thorough is for a model, not for a results file")
     if centre_px is not None and not centre_px > 0:
         raise SkytallyError(f"centre_px must be above zero, not {centre_px}")
     if score is not None and not 0 <= score <= 1:
@@ -146,9 +148,7 @@ def evaluate(
         swept = as_one if are_vehicles(names) else [m for part in by_class.values() for m in part]
         has_outlines = any(np.isfinite(image.corners).any() for image, _ in scored) and not results
         turned = matched(Rule(is_oriented=True)) if has_outlines else None
-        axis_deg = np.concatenate(
-            [scoring.axis_errors_deg(i, f[f.score >= score]) for i, f in scored]
-        )
+        axis_deg = scoring.axis_errors_deg(as_one, score)
         result = EvaluateResult(
             oriented=scoring.summarise(turned, score) if turned else None,
             median_axis_error_deg=float(np.median(axis_deg)) if turned and len(axis_deg) else None,

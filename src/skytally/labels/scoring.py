@@ -38,6 +38,7 @@ class Matches(NamedTuple):
     outcome: np.ndarray  # (thresholds, N) HIT, FALSE_ALARM or IGNORED
     label_score: np.ndarray  # (labels that count,) the score that found each one, or NaN
     label_xyxy: np.ndarray
+    label_turn_deg: np.ndarray  # from the box that found it; NaN if none did, or it is upright
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ def match(image: LabelledImage, found: Detections, rule: Rule) -> Matches:
         (inside / np.maximum(area, 1e-12) >= thresholds[:, None]) | (area < low) | (area > high)
     )
     outcome = np.where(is_excused, IGNORED, FALSE_ALARM)
-    label_score = np.full(len(label_xyxy), np.nan)
+    label_score, found_deg = np.full((2, len(label_xyxy)), np.nan)
     choices = _choices(found, image, is_spare, rule)
     for level, threshold in enumerate(thresholds.tolist()):
         taken, last_row = set(), -1
@@ -130,18 +131,15 @@ def match(image: LabelledImage, found: Detections, rule: Rule) -> Matches:
                 last_row = row
                 outcome[level, row] = IGNORED if is_spare[label] else HIT
                 if level == 0:
-                    label_score[label] = found.score[row]
-    return Matches(found, outcome, label_score[~is_spare], label_xyxy[~is_spare])
+                    label_score[label], found_deg[label] = found.score[row], found.oriented[row, 4]
+    turn_deg = oriented_from_corners(image.corners)[:, 4] - found_deg
+    return Matches(found, outcome, *(one[~is_spare] for one in (label_score, label_xyxy, turn_deg)))
 
 
-def axis_errors_deg(image: LabelledImage, found: Detections) -> np.ndarray:
-    """For each oriented label that a box overlaps by half, the angle between their long axes."""
-    image = image.with_boxes(~np.isnan(image.corners[:, 0, 0]))
-    if not len(found):
-        return np.zeros(0)
-    overlap = upright_iou(image.xyxy[:, None], found.xyxy)
-    turn_deg = oriented_from_corners(image.corners)[:, 4] - found.oriented[overlap.argmax(1), 4]
-    return np.abs((turn_deg + 90) % 180 - 90)[overlap.max(1) >= IOU_THRESHOLDS[0]]
+def axis_errors_deg(matches: Sequence[Matches], score: float) -> np.ndarray:
+    """The angle between the long axes, for each oriented label that was found at this score."""
+    turn_deg = np.concatenate([one.label_turn_deg[one.label_score >= score] for one in matches])
+    return np.abs((turn_deg[np.isfinite(turn_deg)] + 90) % 180 - 90)
 
 
 def precision_curves(matches: Sequence[Matches]) -> np.ndarray:

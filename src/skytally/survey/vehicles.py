@@ -21,6 +21,7 @@ from skytally.survey.views import View
 LOOK_CROPS = 8
 # Further than the errors of placing could take a parked vehicle.
 MOVED_M = 8.0
+LEG_M, MIN_ALONG_AXIS = 1.5, 0.8
 
 
 def _batches(views: Sequence[View], covered: np.ndarray) -> tuple[list[Batch], np.ndarray]:
@@ -114,16 +115,21 @@ def _standing(
 
 
 def _facing_travel(seen: Sightings) -> np.ndarray:
-    """One track's headings, from 0 to 360: the end of each axis that it drives towards."""
+    """One track's headings: the end of each axis that it drives towards, where that is plain."""
     place_m = offsets_en_m(seen.lonlat[0], seen.lonlat)
-    # Stills taken while it waits share the way between the places before and after.
+    # Stills taken while it waits share the legs before and after the wait.
     marks = [0]
     for row in range(len(seen)):
-        if np.hypot(*(place_m[row] - place_m[marks[-1]])) > MOVED_M / 3:
+        if np.hypot(*(place_m[row] - place_m[marks[-1]])) > LEG_M:
             marks.append(row)
-    leg = np.searchsorted(marks, np.arange(len(seen)), "right").clip(1, len(marks) - 1)
-    way_m, axis_deg = np.diff(place_m[marks], axis=0)[leg - 1], seen.heading_deg % 180
-    return axis_deg + 180 * (np.cos(np.arctan2(*way_m.T) - np.radians(axis_deg)) < 0)
+    leg_rad = np.arctan2(*np.diff(place_m[marks], axis=0).T)
+    mark, axis_deg = (
+        np.searchsorted(marks, np.arange(len(seen)), "right") - 1,
+        seen.heading_deg % 180,
+    )
+    beside_rad = np.pad(leg_rad, 1, constant_values=np.nan)[[mark, mark + 1]]
+    along = np.nan_to_num(np.cos(beside_rad - np.radians(axis_deg)))
+    return axis_deg + 180 * ((along * (np.abs(along) > MIN_ALONG_AXIS)).sum(0) < 0)
 
 
 def _moving(seen: Sightings, track_ids: np.ndarray) -> tuple[np.ndarray, list[int]]:

@@ -1,7 +1,7 @@
 const LABELS = {
   id: "Vehicle", class: "Class", score: "Score", lon: "Longitude", lat: "Latitude",
   sightings: "Sightings", error_m: "Error (m)", length_m: "Length (m)", width_m: "Width (m)",
-  heading_deg: "Axis (°)", visits: "Visits",
+  heading_deg: "Heading (°)", visits: "Visits",
 };
 const MAX_SVG_POINTS = 2000;
 let visit = "";

@@ -14,7 +14,7 @@ from skytally.detection.model import SHIPPED_MODEL, SHIPPED_WEIGHTS
 SETS = ("visdrone", "cadot", "kit-ais", "nwpu-vhr10", "junkyard", "hit-uav-thermal")
 # In the other sets, most sure boxes without a label are tricycles, skylights and parked bicycles.
 MENDED = ("cadot", "kit-ais", "junkyard")
-FIRST_STEPS, SECOND_STEPS = 53_000, 24_000
+FIRST_STEPS, SECOND_STEPS = 53_000, 36_000
 # One process to a core is faster than one on both. glibc must not hand back each step's memory.
 TORCHRUN = ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
 MALLOC = {"MALLOC_TRIM_THRESHOLD_": "4000000000", "MALLOC_MMAP_THRESHOLD_": "2000000000"}

@@ -15,6 +15,7 @@ from junction import HOVER, ffmpeg, matched, numbers, totals, write_avi
 from support import distances_m, read_properties, read_rows, read_summary, save_photo
 
 import skytally
+from skytally.boxes.overlap import upright_iou
 from skytally.geo.earth import moved
 from skytally.jobs.simulate import DRAWN_PLACE
 from skytally.sources.inputs import Input
@@ -315,7 +316,7 @@ def test_a_moving_vehicle_heads_the_way_it_drives(tmp_path, traffic):
     telemetry = traffic.truth.with_name("telemetry.csv")
     result = skytally.detect(traffic.flight, tmp_path, telemetry=telemetry, report=False)
     truth = numbers(traffic.truth, "frame", "id", "x1", "y1", "speed_kmh", "east_m", "south_m")
-    errors_deg, last_deg = [], {}
+    errors_deg, seen_deg = [], {}
     for row in read_rows(tmp_path / "detections.csv"):
         here = truth[truth[:, 0] == int(row["frame"])]
         true = here[np.hypot(*(here[:, 2:4] - (float(row["x1"]), float(row["y1"]))).T).argmin()]
@@ -324,11 +325,18 @@ def test_a_moving_vehicle_heads_the_way_it_drives(tmp_path, traffic):
             east_m, south_m = path[-1, 5:] - path[0, 5:]
             turn_deg = float(row["heading_deg"]) - np.degrees(np.arctan2(east_m, -south_m))
             errors_deg.append(abs((turn_deg + 180) % 360 - 180))
-            last_deg.setdefault(int(row["vehicle_id"]), set()).add(float(row["heading_deg"]))
+            seen_deg.setdefault(int(row["vehicle_id"]), []).append(float(row["heading_deg"]))
     assert len(errors_deg) > 50
-    assert np.percentile(errors_deg, 85) < 15
-    assert any(
-        one.heading_deg > 180 and one.heading_deg in last_deg[one.id]
-        for one in result.vehicles
-        if one.id in last_deg
-    )
+    assert np.percentile(errors_deg, 95) < 15
+    westward = [v for v in result.vehicles if np.allclose(seen_deg.get(v.id, 0), 270, atol=20)]
+    assert len(westward) > 3
+    assert [one.heading_deg for one in westward] == pytest.approx([270] * len(westward), abs=20)
+
+
+def test_what_drives_in_where_another_drove_out_is_a_new_track(traffic, tracked):
+    columns = ("frame", "id", "x1", "y1", "x2", "y2")
+    truth, followed = numbers(traffic.truth, *columns), set()
+    for row in numbers(tracked.report.with_name("tracks.csv"), *columns):
+        here = truth[truth[:, 0] == row[0]]
+        followed |= {(row[1], true) for true in here[upright_iou(here[:, 2:], row[2:]) > 0.5, 1]}
+    assert max(Counter(track for track, _ in followed).values()) == 1

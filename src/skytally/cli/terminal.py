@@ -56,14 +56,19 @@ def finish(failed: Sequence[InputError], did_any: bool = True) -> NoReturn:
 def progress_shown() -> Iterator[Callable[[float, str], None]]:
     """A bar on a terminal; in a log, a line now and then."""
     if _is_quiet or not sys.stderr.isatty():
-        started_s = logged_s = time.monotonic()
+        logged_s = time.monotonic()
+        first: list[float] = []
 
         def log(done_share: float, doing: str) -> None:
             nonlocal logged_s
+            if done_share and not first:  # A resumed job starts with a share that took no time.
+                first.extend((time.monotonic(), done_share))
             if time.monotonic() - logged_s > LOG_EVERY_S:
                 logged_s = time.monotonic()
-                left_s = (logged_s - started_s) * (1 - done_share) / max(done_share, 1e-9)
-                left = f", about {left_s / 60:.1f} minutes left" if 0 < done_share < 1 else ""
+                left = ""
+                if first and first[1] < done_share < 1:
+                    left_s = (logged_s - first[0]) * (1 - done_share) / (done_share - first[1])
+                    left = f", about {left_s / 60:.1f} minutes left"
                 say(f"{done_share:4.0%} {doing}{left}", err=True)
 
         yield log

@@ -59,9 +59,10 @@ def _costs(end: np.ndarray, starts: np.ndarray) -> np.ndarray:
     driven += (np.abs(after - before) / (0.35 + 0.5 * gap_s + doubt)) ** 2
     driven += np.log(along_sigma * across_sigma / 0.022)
     has_left = end["is_at_edge"] & (np.abs(before) > 3 * STILL_SPEED) & (gap_s > 1.5)
-    driven[(gap_s > MAX_DRIVEN_S) | (along_sigma > _MAX_SIGMA) | (has_left & (np.abs(way) < 1))] = (
-        np.inf
-    )
+    # What comes in where one drove out is in the other lane, not the same one turned round.
+    is_oncoming = is_at_edge & ((before * after.conj()).real < -((2 * STILL_SPEED) ** 2))
+    driven[(gap_s > MAX_DRIVEN_S) | (along_sigma > _MAX_SIGMA)] = np.inf
+    driven[is_oncoming | (has_left & (np.abs(way) < 1))] = np.inf
 
     # A parked vehicle is where it was, whenever the camera comes back to it.
     is_still = (

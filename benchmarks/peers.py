@@ -153,14 +153,14 @@ def identities(truth_path, *found_paths):
     return results
 
 
-def bytetrack(detections_path, fps):
+def bytetrack(detections_path, fps, score):
     """From rows of frame, box and score, to rows of frame, id and box in bytetrack.npy."""
     import numpy as np
     from supervision import Detections
     from trackers import ByteTrackTracker
 
     # Its thresholds suit scores near 1; these suit the detector whose boxes it is given.
-    scores = {"track_activation_threshold": 0.48, "high_conf_det_threshold": 0.48}
+    scores = dict.fromkeys(("track_activation_threshold", "high_conf_det_threshold"), float(score))
     found, tracker, rows = (
         np.load(detections_path),
         ByteTrackTracker(frame_rate=float(fps), **scores),

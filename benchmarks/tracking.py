@@ -158,7 +158,7 @@ def bytetrack(peers, scratch):
         watch.run(recording.moments(rate, scratch), keep)
         rows = np.concatenate(list(frame_rows(watch.traffic(score))))
         np.save(scratch / "boxes.npy", np.vstack(seen))
-        run([*peers, "bytetrack", "boxes.npy", str(rate)], scratch)
+        run([*peers, "bytetrack", "boxes.npy", str(rate), str(skytally.Detector().score)], scratch)
         truth = table(folder / "true-tracks.csv", "frame", "id", "x1", "y1", "x2", "y2")
         truth = truth[np.isin(truth[:, 0], np.vstack(seen)[:, 0])]
         found = (

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from support import boxes_on_each
 
 from skytally import Detector, InputError, SkytallyError
-from skytally.detection.model import SHIPPED_MODEL
+from skytally.detection.fusion import doubt_dwarfs
+from skytally.detection.model import SHIPPED_MODEL, Candidates
 from skytally.detection.tiles import plan_tiles
 from skytally.simulation.car_park import draw_car_park
 
@@ -114,3 +115,13 @@ def test_a_thorough_search_agrees_with_a_plain_one_on_slanted_cars(
     gaps = np.abs(plain.oriented[:, None] - thorough.oriented).max(2).min(1)
     assert len(plain) == len(thorough) == 12
     assert 0 < gaps.max() < 4
+
+
+def test_an_unsure_box_far_smaller_than_its_sure_neighbours_is_doubted():
+    # Near cars of 100 px and far ones of 20, as in an oblique view, each with a 20 px box beside.
+    rows = [(100 * n, y, side, 0.9) for n in range(3) for y, side in ((900, 100), (0, 20))]
+    x, y, side, score = np.array([*rows, (50, 880, 20, 0.6), (50, 10, 20, 0.6)]).T
+    boxes = np.column_stack((x, y, side, side, side, side, 0 * x + 1, 0 * x))
+    found = Candidates(boxes, score, np.ones((8, 1)))
+    assert doubt_dwarfs(found).score == pytest.approx([0.9] * 6 + [0.18, 0.6])
+    assert doubt_dwarfs(found.take([6, 7])).score == pytest.approx([0.6, 0.6])

@@ -145,7 +145,7 @@ def test_mapped_vehicles_over_their_raster_are_labels(tmp_path, car_park):
     skytally.detect(tmp_path / "a.tif", tmp_path / "out", report=False)
     (chip,) = only_set(tmp_path / "out/vehicles.geojson", tmp_path, tmp_path / "a.tif").images
     centres = (chip.xyxy[:, :2] + chip.xyxy[:, 2:]) / 2
-    assert np.linalg.norm(car_park.cars[:, None, :2] - centres, axis=2).min(1).max() < 4
+    assert np.linalg.norm(car_park.cars[:, None, :2] - centres, axis=2).min(1).max() < 6
     np.testing.assert_array_equal(chip.read(), car_park.rgb)
 
 

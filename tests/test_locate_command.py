@@ -180,4 +180,4 @@ def test_brighton_without_gps(tmp_path, data, brighton_cars):
         retag(p, tmp_path / "in" / p.name, drop_gps=True) for p in sorted(folder.glob("*.JPG"))
     ]
     result = skytally.detect(photos, tmp_path / "out", map=folder / "ortho.tif", report=False)
-    assert ((distances_m(brighton_cars[:6], lonlat_of(result.vehicles)) < 1.5).sum(1) == 1).all()
+    assert ((distances_m(brighton_cars[:5], lonlat_of(result.vehicles)) < 1.5).sum(1) == 1).all()

@@ -9,14 +9,16 @@ from skytally.geo.earth import offsets_en_m
 from skytally.sources.tags import read_tags
 
 
-def test_brighton_gives_its_six_parked_cars(tmp_path, data, brighton_cars):
-    result = skytally.detect(sorted(data.glob("flights/brighton/*.JPG")), tmp_path, report=False)
-    distance_m = distances_m(brighton_cars, lonlat_of(result.vehicles))
-    assert len(set(distance_m[:6].argmin(1))) == 6
-    assert distance_m[:6].min(1).max() < 3
-    assert len(result.vehicles) - (distance_m.min(1) < 3).sum() <= 1
-    cars = sorted((result.vehicles[row] for row in distance_m[:6].argmin(1)), key=lambda c: c.score)
-    for car in cars[1:]:  # The least sure one is in deep shade, and measures short.
+# The sixth car is in deep shade: it misses the default score, and measures short.
+@pytest.mark.parametrize(("score", "count"), [(None, 5), (0.4, 6)])
+def test_brighton_gives_its_parked_cars(tmp_path, data, brighton_cars, score, count):
+    photos = sorted(data.glob("flights/brighton/*.JPG"))
+    result = skytally.detect(photos, tmp_path, score=score, report=False)
+    distance_m = distances_m(brighton_cars[:count], lonlat_of(result.vehicles))
+    assert len(set(distance_m.argmin(1))) == count
+    assert distance_m.min(1).max() < 3
+    assert len(result.vehicles) <= count + 1
+    for car in (result.vehicles[row] for row in distance_m[:5].argmin(1)):
         assert 3.8 <= car.length_m <= 5.5
         assert 1.5 <= car.width_m <= 2.3
     assert [source[-6:-4] for source in result.notes[0].sources] == [

@@ -9,13 +9,12 @@ import skytally
 from skytally.geo.homography import mapped
 from skytally.outputs.track_archive import load_traffic
 
-LINES = {"upright": (320, 75, 320, 300), "level": (215, 175, 425, 175)}
-# Model-labelled, from the frames with the lines drawn on them and no boxes. A pickup that crosses
-# at the very end of the level line is left out.
+LINES = {"upright": (320, 75, 320, 300), "level": (215, 175, 437, 175)}
+# Model-labelled, from the frames with the lines drawn on them and no boxes.
 COUNTED = {
     ("upright", "left"): 5,
     ("upright", "right"): 5,
-    ("level", "left"): 3,
+    ("level", "left"): 4,
     ("level", "right"): 4,
 }
 H264 = ("-preset", "ultrafast", "-crf", "14")

@@ -35,11 +35,14 @@ def test_identities_speeds_and_counts_from_a_moving_camera(traffic, tracked, ope
     assert np.median(np.abs(true_kmh - found_kmh)[true_kmh > 5]) < 1
     assert np.percentile(found_kmh[true_kmh == 0], 95) < 1
     truth = numbers(traffic.truth, "id", "east_m", "south_m")
-    paths = (truth[truth[:, 0] == number, 1:] for number in np.unique(truth[:, 0]))
-    true_count = sum(np.diff(np.abs(path).max(1) > 17).sum() for path in paths)
-    assert true_count > 10
-    assert len(tracked.crossings) == true_count
-    assert sum(int(row["count"]) for row in read_rows(folder / "counts.csv")) == true_count
+    paths = [truth[truth[:, 0] == number, 1:] for number in np.unique(truth[:, 0])]
+    # One that crosses in the last two frames is not yet clear of the line.
+    least, most = (
+        sum(np.diff(np.abs(path[:end]).max(1) > 17).sum() for path in paths) for end in (-2, None)
+    )
+    count = len(tracked.crossings)
+    assert 10 < least <= count <= most <= least + 1
+    assert sum(int(row["count"]) for row in read_rows(folder / "counts.csv")) == count
     first, mot = (
         read_rows(folder / "tracks.csv")[0],
         np.loadtxt(folder / "tracks-mot.txt", delimiter=","),
@@ -47,7 +50,7 @@ def test_identities_speeds_and_counts_from_a_moving_camera(traffic, tracked, ope
     assert ",".join(first) == "frame,time_s,id,class,score,x1,y1,x2,y2,lon,lat,speed_kmh"
     assert mot[0, :3] == pytest.approx((1, int(first["id"]), float(first["x1"]) + 1))
     page = open_page(tracked.report)
-    assert sum(map(int, page.locator("#counts b").all_inner_texts())) == true_count
+    assert sum(map(int, page.locator("#counts b").all_inner_texts())) == count
     assert page.locator("#turns td").count() > 1
 
 
@@ -113,7 +116,9 @@ def test_h265_with_a_rotation_tag_and_a_missed_second(tmp_path, traffic, tracked
         ffmpeg("-display_rotation", 90, "-i", tmp_path / "a.mov", "-c", "copy", tmp_path / "b.mov")
     result = skytally.track(tmp_path / "b.mov", tmp_path / "out", zones=traffic.zones)
     assert matched(traffic.truth, tmp_path / "out")[0] > 0.92
-    assert totals(result) == totals(tracked)
+    before_end = ([c for c in one.crossings if c.time_s < 13.5] for one in (result, tracked))
+    own, whole = (Counter((c.line, c.direction) for c in one) for one in before_end)
+    assert own == whole
     assert read_summary(tmp_path / "out")["gaps_s"] == [[5, 6]]
 
 

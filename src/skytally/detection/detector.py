@@ -14,11 +14,11 @@ import numpy as np
 from skytally.boxes.detections import Detections
 from skytally.boxes.suppression import Suppression
 from skytally.detection import closer
-from skytally.detection.fusion import fuse, suppress_rivals, vote
+from skytally.detection.fusion import SURE_SCORE, doubt_dwarfs, fuse, suppress_rivals, vote
 from skytally.detection.loading import load_model
 from skytally.detection.model import CELL_PX, SHIPPED_MODEL, Candidates, join_candidates
 from skytally.detection.runtime import Device
-from skytally.detection.scales import CAR_LENGTH_M, LENGTH_M
+from skytally.detection.scales import CAR_LENGTH_M, LENGTH_M, are_vehicles
 from skytally.detection.tiles import Tile, plan_tiles
 from skytally.digests import file_digest
 from skytally.errors import SkytallyError
@@ -98,6 +98,10 @@ class Detector:
         """All that its results depend on."""
         return self._digest, self.score, self.suppression, self._device, self._is_thorough
 
+    @property
+    def knows_sizes(self) -> bool:
+        return self.model.knows_scales and are_vehicles(self.model.settings.class_names)
+
     def __reduce__(self) -> tuple[object, ...]:
         return _in_this_process, (self._path, *self.identity)
 
@@ -115,8 +119,11 @@ class Detector:
         if self._is_thorough:
             found = vote([found, *(self._search_copy(rgb, gsd_m, *how) for how in THOROUGH_COPIES)])
         # Suppression only lowers scores, and the best boxes never depend on worse ones.
-        found = found.take(found.score >= self.score)
-        return self._finish(suppress_rivals(found, self.suppression), rgb.shape[1::-1])
+        found = found.take(found.score >= min(self.score, SURE_SCORE))
+        found = suppress_rivals(found, self.suppression)
+        if self.knows_sizes and not gsd_m:
+            found = doubt_dwarfs(found)
+        return self._finish(found, rgb.shape[1::-1])
 
     def _search_copy(
         self, rgb: np.ndarray, gsd_m: float | None, zoom: float, is_mirrored: bool

@@ -1,5 +1,6 @@
 """Turn what the network said about each cell, tile and scale into one box for each vehicle."""
 
+import cv2
 import numpy as np
 
 from skytally.boxes.overlap import (
@@ -21,6 +22,9 @@ SAME_VEHICLE_IOU = 0.55
 BEST_SCALE_SHARE = 0.5
 # A box this far inside another is a part of it, or the two are one vehicle at two sizes.
 PART_SHARE = 0.8
+SURE_SCORE, SURE_NEIGHBOURS = 0.8, 3
+# The share of its score that a box keeps, by its size against the least of its sure neighbours.
+KEPT_BY_SIZE_RATIO = ((0.2, 0.6), (0.3, 1.0))
 
 
 def _trust(boxes: np.ndarray, zooms: np.ndarray, closer: CloserLook | None) -> np.ndarray:
@@ -98,3 +102,17 @@ def suppress_rivals(found: Candidates, method: Suppression) -> Candidates:
     )
     overlap = np.where(inside > PART_SHARE, inside, overlap)
     return found._replace(score=suppress(found.score, Pairs(first, second, overlap), method))
+
+
+def doubt_dwarfs(found: Candidates) -> Candidates:
+    """With no scale given, sure vehicles tell it: what is far smaller is a wheel or a stone."""
+    centre_px = found.boxes[:, :2].astype(np.float32)
+    size_px, is_sure = np.sqrt(found.boxes[:, 4:6].prod(1)), found.score >= SURE_SCORE
+    is_small = size_px < KEPT_BY_SIZE_RATIO[0][1] * size_px[is_sure].max(initial=0)
+    rows, score = np.flatnonzero(is_small & ~is_sure), found.score.copy()
+    if len(rows):
+        count = min(SURE_NEIGHBOURS, int(is_sure.sum()))
+        _, nearest = cv2.batchDistance(centre_px[rows], centre_px[is_sure], cv2.CV_32F, K=count)
+        ratio = size_px[rows] / size_px[is_sure][nearest].min(1)
+        score[rows] *= np.interp(ratio, *KEPT_BY_SIZE_RATIO)
+    return found._replace(score=score)

@@ -110,7 +110,7 @@ class Gathering:
         list(successes(search.search(search.mend(), runner), failed))
         if self.locator:
             anchor_to_map(views, self._centre_by_name)
-        for view in views if self.searcher.knows_sizes else ():
+        for view in views if self.searcher.detector.knows_sizes else ():
             drop_impossible_sizes(view)
         self._pass_on_notes(views)
         place = {source.name: row for row, source in enumerate(sources)}

@@ -67,7 +67,7 @@ class _Grid:
                 int(np.clip(STRIP_PIXELS // width, 768, CORE_PX)),
             )
         self.tiles = plan_tiles((width, height), core_px, self.margin_px)
-        if placement and gsd_m > MAX_GSD_M and searcher.knows_sizes:
+        if placement and gsd_m > MAX_GSD_M and searcher.detector.knows_sizes:
             self.tiles, self.view.is_located = [], False
             notes.append(TOO_COARSE)
 

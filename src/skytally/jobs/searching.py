@@ -6,7 +6,7 @@ import numpy as np
 
 from skytally.boxes.detections import Detections
 from skytally.detection.detector import Detector
-from skytally.detection.scales import are_vehicles, shrink_for
+from skytally.detection.scales import shrink_for
 from skytally.geo.attitude import from_gimbal
 from skytally.geo.ground import Plane
 from skytally.geo.placement import CameraPlacement, Doubt
@@ -24,20 +24,15 @@ class Searcher:
     gsd_m: float | None  # for inputs that do not give their own
 
     @property
-    def knows_sizes(self) -> bool:
-        model = self.detector.model
-        return model.knows_scales and are_vehicles(model.settings.class_names)
-
-    @property
     def identity(self) -> tuple[object, ...]:
         return *self.detector.identity, self.gsd_m
 
     def shrink(self, gsd_m: float | None) -> float:
-        return shrink_for(gsd_m) if gsd_m and self.knows_sizes else 1.0
+        return shrink_for(gsd_m) if gsd_m and self.detector.knows_sizes else 1.0
 
     def find(self, rgb: np.ndarray, gsd_m: float | None) -> Detections:
         """`gsd_m` is that of these pixels, where it is known."""
-        return self.detector(rgb, gsd_m if self.knows_sizes else None)
+        return self.detector(rgb, gsd_m if self.detector.knows_sizes else None)
 
     def ruler(self, size_px: tuple[int, int]) -> CameraPlacement | None:
         """A placement that has only the scale: a camera far above nowhere."""

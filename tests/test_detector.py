@@ -124,4 +124,6 @@ def test_an_unsure_box_far_smaller_than_its_sure_neighbours_is_doubted():
     boxes = np.column_stack((x, y, side, side, side, side, 0 * x + 1, 0 * x))
     found = Candidates(boxes, score, np.ones((8, 1)))
     assert doubt_dwarfs(found).score == pytest.approx([0.9] * 6 + [0.18, 0.6])
-    assert doubt_dwarfs(found.take([6, 7])).score == pytest.approx([0.6, 0.6])
+    assert doubt_dwarfs(found.take([0, 6])).score[-1] == 0.6  # One lorry sets no scale.
+    boxes[6, 1] = -500
+    assert doubt_dwarfs(found.take([0, 2, 4, 6])).score[-1] == 0.6  # Nor do cars far away.

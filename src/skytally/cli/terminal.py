@@ -56,19 +56,17 @@ def finish(failed: Sequence[InputError], did_any: bool = True) -> NoReturn:
 def progress_shown() -> Iterator[Callable[[float, str], None]]:
     """A bar on a terminal; in a log, a line now and then."""
     if _is_quiet or not sys.stderr.isatty():
-        logged_s = time.monotonic()
-        first: list[float] = []
+        logged_s, logged_share = time.monotonic(), 0.0
 
         def log(done_share: float, doing: str) -> None:
-            nonlocal logged_s
-            if done_share and not first:  # A resumed job starts with a share that took no time.
-                first.extend((time.monotonic(), done_share))
-            if time.monotonic() - logged_s > LOG_EVERY_S:
-                logged_s = time.monotonic()
+            nonlocal logged_s, logged_share
+            if (passed_s := time.monotonic() - logged_s) > LOG_EVERY_S:
                 left = ""
-                if first and first[1] < done_share < 1:
-                    left_s = (logged_s - first[0]) * (1 - done_share) / (done_share - first[1])
+                # The first line gives none: a resumed job starts with a share that took no time.
+                if 0 < logged_share < done_share < 1:
+                    left_s = passed_s * (1 - done_share) / (done_share - logged_share)
                     left = f", about {left_s / 60:.1f} minutes left"
+                logged_s, logged_share = logged_s + passed_s, done_share
                 say(f"{done_share:4.0%} {doing}{left}", err=True)
 
         yield log

@@ -23,6 +23,8 @@ BEST_SCALE_SHARE = 0.5
 # A box this far inside another is a part of it, or the two are one vehicle at two sizes.
 PART_SHARE = 0.8
 SURE_SCORE, SURE_NEIGHBOURS = 0.8, 3
+# In the nearest one's own size. Further off, an oblique view has another scale.
+NEIGHBOUR_REACH = 10
 # The share of its score that a box keeps, by its size against the least of its sure neighbours.
 KEPT_BY_SIZE_RATIO = ((0.2, 0.6), (0.3, 1.0))
 
@@ -110,9 +112,11 @@ def doubt_dwarfs(found: Candidates) -> Candidates:
     size_px, is_sure = np.sqrt(found.boxes[:, 4:6].prod(1)), found.score >= SURE_SCORE
     is_small = size_px < KEPT_BY_SIZE_RATIO[0][1] * size_px[is_sure].max(initial=0)
     rows, score = np.flatnonzero(is_small & ~is_sure), found.score.copy()
-    if len(rows):
-        count = min(SURE_NEIGHBOURS, int(is_sure.sum()))
-        _, nearest = cv2.batchDistance(centre_px[rows], centre_px[is_sure], cv2.CV_32F, K=count)
-        ratio = size_px[rows] / size_px[is_sure][nearest].min(1)
-        score[rows] *= np.interp(ratio, *KEPT_BY_SIZE_RATIO)
+    if len(rows) and is_sure.sum() >= SURE_NEIGHBOURS:
+        apart_px, nearest = cv2.batchDistance(
+            centre_px[rows], centre_px[is_sure], cv2.CV_32F, K=SURE_NEIGHBOURS
+        )
+        sure_px = size_px[is_sure][nearest]
+        kept = np.interp(size_px[rows] / sure_px.min(1), *KEPT_BY_SIZE_RATIO)
+        score[rows] *= np.where(apart_px[:, 0] < NEIGHBOUR_REACH * sure_px[:, 0], kept, 1)
     return found._replace(score=score)

@@ -25,12 +25,12 @@ def train(launcher, *arguments):
     subprocess.run(command, check=True, env=os.environ | MALLOC)
 
 
-def build(data, folder, first_steps=FIRST_STEPS, second_steps=SECOND_STEPS):
+def build(data, folder):
     """Returns the folder of the last run."""
     first, second, made = (folder / name for name in ("first", "second", "labels"))
     given = {name: data / "vehicles" / name / "train.json" for name in SETS}
     if not (first / "model.onnx").exists():
-        train([], *given.values(), "-o", first, "--from-scratch", f"--steps={first_steps}")
+        train([], *given.values(), "-o", first, "--from-scratch", f"--steps={FIRST_STEPS}")
     paths = [made / name / "train.json" if name in MENDED else given[name] for name in SETS]
     paths += [made / name / "train.json" for name in second_labels.MAPS]
     if not (second / "checkpoint.safetensors").exists():  # A run holds to its first labels.
@@ -39,7 +39,7 @@ def build(data, folder, first_steps=FIRST_STEPS, second_steps=SECOND_STEPS):
         for name in second_labels.MAPS:
             second_labels.from_map(name, data, made)
     start = ("--weights", first / "weights.safetensors")
-    train(TORCHRUN, *paths, "-o", second, *start, f"--steps={second_steps}")
+    train(TORCHRUN, *paths, "-o", second, *start, f"--steps={SECOND_STEPS}")
     return second
 
 

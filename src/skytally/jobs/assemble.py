@@ -9,6 +9,7 @@ import shapely
 
 from skytally.boxes.overlap import touching_pairs
 from skytally.boxes.suppression import leaders
+from skytally.detection.fusion import SURE_SCORE
 from skytally.detection.scales import could_be_vehicles
 from skytally.geo.earth import MapFrame, unwrapped
 from skytally.geo.placement import CameraPlacement
@@ -25,7 +26,7 @@ from skytally.survey.views import View, coverage, grid_px, measure
 UNCHECKED_SLACK, SLACK = 1.5, 1.0
 MIN_APART_M = 1.2
 OFF_MAP_IDS_FROM = 1_000_000  # clear of those on the map, to which the user may add
-SURE_SCORE, MIN_SURE_BOXES = 0.8, 3
+MIN_SURE_BOXES = 3
 WRONG_SCALE = (
     "the vehicles are the wrong size for its scale, so nothing is placed or measured;"
     " check the height, --gsd or the CRS"

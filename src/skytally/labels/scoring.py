@@ -188,10 +188,16 @@ def best_counting_score(matches: Sequence[Matches]) -> float:
     )
 
 
-def sweep(matches: Sequence[Matches], image_count: int, lowest: float = 0.0) -> list[SweepRow]:
-    """`matches` may be those of several classes on the same images."""
+def _scores_and_outcomes(matches: Sequence[Matches]) -> tuple[np.ndarray, np.ndarray]:
+    """Of every box, at the lowest overlap."""
     score = np.concatenate([one.found.score for one in matches])
     outcome = np.concatenate([one.outcome[0] for one in matches])
+    return score, outcome
+
+
+def sweep(matches: Sequence[Matches], image_count: int, lowest: float = 0.0) -> list[SweepRow]:
+    """`matches` may be those of several classes on the same images."""
+    score, outcome = _scores_and_outcomes(matches)
     labels, rows = sum(len(one.label_score) for one in matches), []
     for threshold in (one for one in SWEPT_SCORES if one >= lowest):
         above = outcome[(score >= threshold) & (outcome != IGNORED)]
@@ -202,8 +208,7 @@ def sweep(matches: Sequence[Matches], image_count: int, lowest: float = 0.0) -> 
 
 
 def score_bands(matches: Sequence[Matches]) -> list[ScoreBand]:
-    score = np.concatenate([one.found.score for one in matches])
-    outcome = np.concatenate([one.outcome[0] for one in matches])
+    score, outcome = _scores_and_outcomes(matches)
     boxes, hits = (
         np.histogram(score[is_counted], BAND_EDGES)[0].tolist()
         for is_counted in (outcome != IGNORED, outcome == HIT)
